@@ -1,0 +1,1 @@
+"""Types and mathematics. Nothing here touches a clock, a thread, a file or a device."""

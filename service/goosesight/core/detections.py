@@ -1,0 +1,36 @@
+"""What a detector saw in one frame."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from goosesight.core.units import Array
+
+Region = tuple[int, int, int, int]  # x1, y1, x2, y2 in camera pixels
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Parallel arrays, one row a box. A place or a class that was not searched is no evidence of absence."""
+
+    boxes: Array = field(default_factory=lambda: np.zeros((0, 4)))  # x1, y1, x2, y2 in camera pixels
+    scores: Array = field(default_factory=lambda: np.zeros(0))
+    labels: Array = field(default_factory=lambda: np.zeros(0, object))  # class names
+    keep_clear: Array = field(default_factory=lambda: np.zeros(0, bool))  # the role: False for a target
+    regions: tuple[Region, ...] = ()  # where the detector looked
+    classes: frozenset[str] = frozenset()  # what it looked for
+    bad_rows: int = 0  # rows of the network's output that held NaN or infinity
+    broken: bool = False  # the output was mostly such rows, so an empty list means nothing
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def select(self, rows: Array) -> "Detections":
+        """The rows picked by a mask or by indices."""
+        return replace(
+            self,
+            boxes=self.boxes[rows],
+            scores=self.scores[rows],
+            labels=self.labels[rows],
+            keep_clear=self.keep_clear[rows],
+        )

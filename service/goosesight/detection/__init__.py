@@ -1,0 +1,1 @@
+"""From an image to boxes: model description, preprocess, back ends and decoders."""

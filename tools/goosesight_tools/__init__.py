@@ -1,0 +1,1 @@
+"""Bench tools: nothing here flies."""
