@@ -1,5 +1,6 @@
 """Letterbox and normalize to NCHW. Flight, training and quantization all come through here."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,11 +47,13 @@ class Letterbox:
     window: Region
 
     @classmethod
-    def fit(cls, region: Region, width: int, height: int, padding: Padding) -> "Letterbox":
+    def fit(
+        cls, region: Region, width: int, height: int, padding: Padding, enlarge: bool = True
+    ) -> "Letterbox":
         if padding == "stretch":
             return cls(region, (0, 0, width, height))
         region_width, region_height = region[2] - region[0], region[3] - region[1]
-        zoom = min(width / region_width, height / region_height)
+        zoom = min(width / region_width, height / region_height, math.inf if enlarge else 1)
         w, h = max(1, round(region_width * zoom)), max(1, round(region_height * zoom))
         left, top = ((width - w) // 2, (height - h) // 2) if padding == "center" else (0, 0)
         return cls(region, (left, top, left + w, top + h))
@@ -67,15 +70,16 @@ class Letterbox:
 class Preprocessor:
     """Fills one (1, 3, H, W) tensor again and again, allocating nothing while the geometry holds."""
 
-    def __init__(self, recipe: Recipe, tensor: Array) -> None:
+    def __init__(self, recipe: Recipe, tensor: Array, enlarge: bool = True) -> None:
         self._recipe = recipe
+        self._enlarge = enlarge
         self._planes = tensor[0]
         self._window: Region | None = None
 
     def __call__(self, bgr: Array, region: Region | None = None) -> Letterbox:
         x1, y1, x2, y2 = region = region or (0, 0, bgr.shape[1], bgr.shape[0])
         _, height, width = self._planes.shape
-        letterbox = Letterbox.fit(region, width, height, self._recipe.padding)
+        letterbox = Letterbox.fit(region, width, height, self._recipe.padding, self._enlarge)
         if letterbox.window != self._window:
             self._lay_out(letterbox.window)
         picture = bgr[y1:y2, x1:x2]

@@ -1,0 +1,63 @@
+"""The seam between a detector and what runs its network."""
+
+import logging
+from typing import Protocol
+
+from goosesight.core.errors import ConfigError, GoosesightError
+from goosesight.core.units import Array
+from goosesight.detection.model import Model
+from goosesight.detection.settings import BackendName, DetectorSettings
+
+log = logging.getLogger(__name__)
+
+BEST_FIRST: tuple[BackendName, ...] = ("tensorrt", "cuda", "cpu")
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str:
+        """What really runs the network, with its version."""
+
+    def input_buffer(self, width: int, height: int) -> Array:
+        """The (1, 3, height, width) tensor that `run` reads. Asking for another size voids the last one."""
+
+    def run(self) -> list[Array]:
+        """The outputs, which the next call may overwrite."""
+
+    def close(self) -> None: ...
+
+
+def open_backend(model: Model, settings: DetectorSettings, size: tuple[int, int]) -> Backend:
+    """A back end that has run the model once at this input size. Only `auto` may fall back."""
+    passed_over = []
+    for name in BEST_FIRST if settings.backend == "auto" else (settings.backend,):
+        try:
+            backend = _proven(name, model, settings, size)
+        except GoosesightError as error:
+            passed_over.append(f"{name}: {error}")
+            continue
+        log.info(
+            "back end: %s%s", backend.name, f" (not {'; not '.join(passed_over)})" if passed_over else ""
+        )
+        return backend
+    mend = "" if settings.backend in ("auto", "cpu") else '; mend that, or set `backend` to "auto" or "cpu"'
+    raise ConfigError(f"{model.path}: cannot run on {passed_over[-1]}{mend}")
+
+
+def _proven(name: BackendName, model: Model, settings: DetectorSettings, size: tuple[int, int]) -> Backend:
+    backend: Backend
+    if name == "tensorrt":
+        from goosesight.detection.tensorrt_backend import TensorRTBackend
+
+        backend = TensorRTBackend(model, settings.engine_cache)
+    else:
+        from goosesight.detection.onnx_runtime import OnnxRuntimeBackend
+
+        backend = OnnxRuntimeBackend(model.graph, model.input.dtype, name == "cuda", settings.threads)
+    try:
+        backend.input_buffer(*size).fill(0)
+        backend.run()
+    except BaseException:
+        backend.close()
+        raise
+    return backend

@@ -1,0 +1,96 @@
+"""An image in, labelled boxes in camera pixels out."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from goosesight.core import boxes as geometry
+from goosesight.core.detections import Detections, Region
+from goosesight.core.units import Array
+from goosesight.detection.backend import open_backend
+from goosesight.detection.decode import Candidates, Decoder, suppress
+from goosesight.detection.model import read_model
+from goosesight.detection.preprocess import Preprocessor
+from goosesight.detection.roles import assign_roles
+from goosesight.detection.settings import DetectorSettings
+
+MAX_DETECTIONS = 500  # a frame; bounds the work of every later stage
+
+
+@dataclass
+class Spent:
+    """Where the last `detect` call's time went."""
+
+    preprocess_ns: int = 0
+    network_ns: int = 0
+    decode_ns: int = 0
+
+
+class Detector:
+    """Owns a back end: use it in a `with`. `picture_size` is the width and height to be ready for."""
+
+    def __init__(self, settings: DetectorSettings, picture_size: tuple[int, int] = (640, 480)) -> None:
+        self.settings = settings
+        self.model = read_model(settings.model, settings)
+        self.roles = assign_roles(self.model, settings)
+        self.spent = Spent()
+        self._decode = Decoder(self.model, self.roles)
+        self._labels = np.array(self.model.names, object)
+        self._keep_clear = np.array([name in self.roles.keep_clear for name in self.model.names])
+        self._size: tuple[int, int] | None = None
+        self._preprocess: Preprocessor | None = None
+        self.backend = open_backend(self.model, settings, self.model.input_size(*picture_size))
+
+    def __enter__(self) -> "Detector":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._preprocess = None  # it holds a view of the back end's memory
+        self.backend.close()
+
+    def detect(self, bgr: Array, regions: Sequence[Region] | None = None) -> Detections:
+        """Search each region of a (height, width, 3) image, or all of it. The best boxes come first."""
+        started_ns = time.perf_counter_ns()
+        spent = Spent()
+        regions = tuple(regions or [(0, 0, bgr.shape[1], bgr.shape[0])])
+        found = [self._search(bgr, region, spent) for region in regions]
+        boxes = np.concatenate([part.boxes for part in found])
+        scores = np.concatenate([part.scores for part in found])
+        classes = np.concatenate([part.classes for part in found])
+        kept = np.flatnonzero((geometry.sizes(boxes) > 0).all(axis=1))
+        kept = kept[suppress(boxes[kept], scores[kept], classes[kept], self.model.nms_iou)]
+        if len(kept) > MAX_DETECTIONS:  # a crowd of birds must not push a person out
+            kept = kept[np.sort(np.argsort(~self._keep_clear[classes[kept]], kind="stable")[:MAX_DETECTIONS])]
+        detections = Detections(
+            boxes=boxes[kept],
+            scores=scores[kept],
+            labels=self._labels[classes[kept]],
+            keep_clear=self._keep_clear[classes[kept]],
+            regions=regions,
+            classes=self.roles.target | self.roles.keep_clear,
+            bad_rows=sum(part.bad_rows for part in found),
+            broken=any(2 * part.bad_rows > part.total_rows for part in found),
+        )
+        spent.decode_ns = time.perf_counter_ns() - started_ns - spent.preprocess_ns - spent.network_ns
+        self.spent = spent
+        return detections
+
+    def _search(self, bgr: Array, region: Region, spent: Spent) -> Candidates:
+        started_ns = time.perf_counter_ns()
+        size = self.model.input_size(region[2] - region[0], region[3] - region[1])
+        letterbox = self._preprocessor(size)(bgr, region)
+        fed_ns = time.perf_counter_ns()
+        outputs = self.backend.run()
+        spent.preprocess_ns += fed_ns - started_ns
+        spent.network_ns += time.perf_counter_ns() - fed_ns
+        found = self._decode(outputs, size)
+        return replace(found, boxes=geometry.clip(letterbox.to_camera(found.boxes), region))
+
+    def _preprocessor(self, size: tuple[int, int]) -> Preprocessor:
+        if self._preprocess is None or size != self._size:
+            self._size, self._preprocess = size, None
+            tensor = self.backend.input_buffer(*size)
+            self._preprocess = Preprocessor(self.model.recipe, tensor, enlarge=bool(self.model.fixed_size))
+        return self._preprocess

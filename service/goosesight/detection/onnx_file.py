@@ -1,0 +1,96 @@
+"""Opens a model file, and says what to do when it is not one that can be run."""
+
+import ast
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import onnx
+
+from goosesight.core.errors import ConfigError
+from goosesight.detection.settings import Description
+
+METADATA_KEY = "goosesight"
+MAX_MODEL_BYTES = 2**31  # protobuf's own limit
+YOLO_EXPORT = "yolo export model={stem}.pt format=onnx imgsz=480,640"
+FOREIGN_FORMATS = {
+    ".pt": f"is a PyTorch checkpoint; make an ONNX file with `{YOLO_EXPORT}`",
+    ".pth": "is a PyTorch checkpoint; make an ONNX file with its trainer's exporter or `torch.onnx.export`",
+    ".safetensors": "holds only weights; make an ONNX file with `goosesight model export FOLDER`",
+    **dict.fromkeys(
+        (".engine", ".plan", ".trt"),
+        "is a TensorRT engine, which is tied to one GPU and version; goosesight builds its own from an "
+        f"ONNX file, made for example with `{YOLO_EXPORT}`",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: np.dtype[np.generic]
+    shape: tuple[int | None, ...]  # None where any size will do
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.dtype} ({', '.join(str(size or '?') for size in self.shape)})"
+
+
+def load_graph(path: Path) -> onnx.ModelProto:
+    if advice := FOREIGN_FORMATS.get(path.suffix.lower()):
+        raise ConfigError(f"{path}: {advice.format(stem=path.stem)}")
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "no such file"
+        raise ConfigError(f"{path}: {cause}; give the path of an ONNX model")
+    if not 0 < (size := path.stat().st_size) < MAX_MODEL_BYTES:
+        raise ConfigError(f"{path}: the file is {'over 2 GB' if size else 'empty'}; give an ONNX detector")
+    try:
+        graph = onnx.load(str(path), format="protobuf")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from error
+    except onnx.checker.ValidationError as error:
+        raise ConfigError(f"{path}: its separate weights file is missing; copy that too") from error
+    except Exception as error:  # protobuf's DecodeError, whose class depends on its build
+        raise ConfigError(f"{path}: is cut off or is not an ONNX model; copy or export it again") from error
+    if not graph.graph.output or not graph.opset_import:
+        raise ConfigError(f"{path}: is cut off or is not an ONNX model; copy or export it again")
+    return graph
+
+
+def tensors(graph: onnx.ModelProto) -> tuple[list[Tensor], list[Tensor]]:
+    """Inputs and outputs. Old exporters list the weights among the inputs."""
+    weights = {initializer.name for initializer in graph.graph.initializer}
+    inputs = [_tensor(value) for value in graph.graph.input if value.name not in weights]
+    return inputs, [_tensor(value) for value in graph.graph.output]
+
+
+def _tensor(value: onnx.ValueInfoProto) -> Tensor:
+    kind = value.type.tensor_type
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type or onnx.TensorProto.FLOAT)
+    shape = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim)
+    return Tensor(value.name, dtype, shape)
+
+
+def stated_description(graph: onnx.ModelProto) -> Description:
+    """What the file says of itself. Raises ValueError with the cause."""
+    metadata = {entry.key: entry.value for entry in graph.metadata_props}
+    if (task := metadata.get("task", "detect")) != "detect":
+        raise ValueError(f"is a model for the task {task!r}; export one that detects boxes")
+    try:
+        description = msgspec.json.decode(metadata.get(METADATA_KEY, "{}"), type=Description)
+        if "names" in metadata:
+            description = msgspec.structs.replace(description, names=_names(metadata["names"]))
+    except (ValueError, SyntaxError, TypeError, KeyError, msgspec.MsgspecError) as error:
+        raise ValueError(f"its metadata cannot be read ({error}); export it again") from error
+    return description
+
+
+def _names(text: str) -> tuple[str, ...]:
+    """A list, or a dict by class number, in JSON or as Python prints it."""
+    names = ast.literal_eval(text)
+    if isinstance(names, dict):
+        numbered = {int(number): name for number, name in names.items()}
+        names = [numbered[number] for number in range(len(numbered))]
+    if not isinstance(names, list | tuple):
+        raise TypeError("`names` is not a list")
+    return tuple(map(str, names))

@@ -1,0 +1,43 @@
+"""What a `[[detector]]` table, or a model's own metadata, can say."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from goosesight.core.units import Vector3
+from goosesight.detection.preprocess import ColorOrder, Padding
+
+Layout = Literal["yolov8", "yolov5", "yolox", "yolox_decoded", "end_to_end", "detr", "detr_sigmoid"]
+BackendName = Literal["auto", "tensorrt", "cuda", "cpu"]
+Fraction = Annotated[float, Meta(gt=0, le=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Side = Annotated[int, Meta(ge=32, le=4096)]
+
+
+class Description(msgspec.Struct, frozen=True, kw_only=True):
+    """What a graph alone cannot tell. The config outranks the metadata, which outranks the layout's custom."""
+
+    layout: Layout | None = None
+    names: tuple[str, ...] | Literal["coco"] | None = None
+    input_size: Side | tuple[Side, Side] | None = None  # width and height, where the model takes any
+    color_order: ColorOrder | None = None
+    scale: Positive | None = None
+    mean: Vector3 | None = None
+    std: tuple[Positive, Positive, Positive] | None = None
+    padding: Padding | None = None
+    pad_value: Annotated[int, Meta(ge=0, le=255)] | None = None
+    min_score: Fraction | None = None
+    nms_iou: Fraction | None = None
+
+
+class DetectorSettings(Description, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    model: Path | None = None  # None is the bundled detector
+    target: tuple[str, ...] | None = None  # None is whichever of goose and bird the model knows
+    keep_clear: tuple[str, ...] = ()  # besides person and dog, which always are
+    backend: BackendName = "auto"
+    threads: Annotated[int, Meta(ge=1, le=256)] | None = None
+    engine_cache: Path | None = None
+    rate_hz: Positive | None = None  # None is every frame
+    guard: bool = False  # trusted to watch for people

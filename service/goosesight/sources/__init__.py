@@ -1,0 +1,1 @@
+"""Where frames come from: a live RealSense, its recordings, folders, videos and pictures."""
