@@ -115,9 +115,8 @@ def _image_input(inputs: list[Tensor]) -> Tensor:
     )
 
 
-def _fixed_size(image: Tensor, asked: int | tuple[int, int] | None) -> tuple[int, int] | None:
+def _fixed_size(image: Tensor, size: tuple[int, int] | None) -> tuple[int, int] | None:
     _, _, height, width = image.shape
-    size = (asked, asked) if isinstance(asked, int) else asked
     if size is None:
         return (width or PROBE_SIZE[0], height or PROBE_SIZE[1]) if width or height else None
     if (width or size[0], height or size[1]) != size:

@@ -21,7 +21,9 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
 
     layout: Layout | None = None
     names: tuple[str, ...] | Literal["coco"] | None = None
-    input_size: Side | tuple[Side, Side] | None = None  # width and height, where the model takes any
+    # Width and height, where the model takes any. Never a lone `Side` as well: msgspec crashes the
+    # interpreter on a union of a constrained int and a tuple.
+    input_size: tuple[Side, Side] | None = None
     color_order: ColorOrder | None = None
     scale: Positive | None = None
     mean: Vector3 | None = None
