@@ -216,4 +216,4 @@ def _times(colour: Colour, gain: float) -> Colour:
 
 
 def _pick(colours: Sequence[Colour], rng: np.random.Generator) -> Colour:
-    return _times(colours[rng.integers(len(colours))], rng.uniform(0.85, 1.08))
+    return _times(colours[int(rng.integers(len(colours)))], rng.uniform(0.85, 1.08))

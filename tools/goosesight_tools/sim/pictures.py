@@ -29,8 +29,8 @@ def labelled_picture(seed: int, width: int = 640, height: int = 480) -> tuple[Ar
     renderer = Renderer(sensor.d455_lens(width, height), Mount((0, rng.uniform(*PITCH_DEG), 0)))
     pose = _viewpoint(renderer.mount, rng)
     base = str(rng.choice(list(COVERS))) if rng.random() < 0.55 else None
-    world = World(park(rng, rng.uniform(-2, 36), base), Light.random(rng, spread=1))
-    world.scenery = scenery(_ground_in_view(renderer, pose, rng.integers(0, 16), rng), rng)
+    world = World(park(rng, rng.uniform(-2, 36), base=base), Light.random(rng, spread=1))
+    world.scenery = scenery(_ground_in_view(renderer, pose, int(rng.integers(0, 16)), rng), rng)
 
     animals = [] if rng.random() < EMPTY_SHARE else _animals(renderer, pose, rng)
     whole = renderer.boxes([animal.shape() for animal in animals], pose)

@@ -130,7 +130,7 @@ def _add_sky(view: View, dip: Array, light: Light) -> None:
 
 
 def _darken(view: View, window: _Window, shadow: Outlines, light: Light) -> None:
-    shaded = window.average(shadow.cover(window.xs, window.ys).any(axis=0).astype(np.float32))
+    shaded = window.average(np.asarray(shadow.cover(window.xs, window.ys).any(axis=0), np.float32))
     view.bgr[window.pixels] = view.bgr[window.pixels] * (1 - light.sun_share * shaded)[:, :, None]
 
 
@@ -156,7 +156,7 @@ def _draw(
 
     brightness = _lit(parts.normals(part, on_ball) @ ned_from_camera.T, light)
     brightness *= 1 + parts.mottle[part] * _pattern(on_ball)
-    samples = np.zeros((count, 5), np.float32)  # colour, 1 / Z and opacity
+    samples: Array = np.zeros((count, 5), np.float32)  # colour, 1 / Z and opacity
     samples[sample[seen]] = np.column_stack(
         [np.minimum(parts.bgr[part] * brightness[:, None], 255), 1 / depth_m[seen], np.ones(len(seen))]
     )

@@ -77,12 +77,15 @@ class Terrain:
         ), strength < WATER_GRAIN
 
 
-def park(rng: np.random.Generator, shore_north_m: float, base: str | None = None) -> Terrain:
-    """Ground of one cover (by default a grass) with worn patches and paths, and a pond beyond a shore."""
+def park(
+    rng: np.random.Generator, shore_m: float, bearing_rad: float = 0.0, base: str | None = None
+) -> Terrain:
+    """Ground of one cover (by default a grass) with worn patches and paths, and a pond that begins
+    `shore_m` from the origin along a bearing."""
     image = _patchwork(rng, base or str(rng.choice(GRASSES)))
     for _ in range(rng.integers(1, 4)):
         _paint_path(image, rng)
-    _paint_pond(image, rng, shore_north_m)
+    _paint_pond(image, rng, shore_m, bearing_rad)
     mottle = np.tile(_fractal(rng, MAP_TEXELS // 2, 0.9), (2, 2)) * rng.uniform(5, 11)
     # Smooth covers still show a little of it: stains on tarmac, ripples on water.
     gain = cv2.convertScaleAbs(128 + mottle * (0.35 + image[:, :, 3] * np.float32(1 / 320)))
@@ -143,16 +146,17 @@ def _paint_path(image: Array, rng: np.random.Generator) -> None:
     cv2.polylines(image, [line], False, surface, width, cv2.LINE_AA, 4)
 
 
-def _paint_pond(image: Array, rng: np.random.Generator, shore_north_m: float) -> None:
+def _paint_pond(image: Array, rng: np.random.Generator, shore_m: float, bearing_rad: float) -> None:
     angles = np.linspace(0, math.tau, 360, endpoint=False)
     inlets = sum(rng.random() / k * (1 + np.sin(k * angles + rng.uniform(0, math.tau))) for k in range(2, 24))
     radius_m = rng.uniform(12, 22)
-    shore_m = radius_m * (1 - 0.1 * inlets) * (np.cos(angles) + 1.5j * np.sin(angles))
-    centre_m = shore_north_m - shore_m.real.min() + 1j * rng.uniform(-8, 8)
-    bank, water = np.array(_tinted("dirt", rng)), np.array(WATERS[rng.integers(len(WATERS))])
+    rim_m = radius_m * (1 - 0.1 * inlets) * (np.cos(angles) + 1.5j * np.sin(angles))
+    centre_m = shore_m - rim_m.real.min() + 1j * rng.uniform(-8, 8)
+    bank, water = np.array(_tinted("dirt", rng)), rng.choice(WATERS)
     shallows = [(1 - 0.01 * step, water + (bank - water) * 0.3 * (1 - step / 8)) for step in range(9)]
     for scale, colour in [(1.03, bank), *shallows]:
-        cv2.fillPoly(image, [_texels(centre_m + scale * shore_m)], colour.tolist(), cv2.LINE_AA, 4)
+        outline = _texels((centre_m + scale * rim_m) * np.exp(1j * bearing_rad))
+        cv2.fillPoly(image, [outline], colour.tolist(), cv2.LINE_AA, 4)
 
 
 def _texels(points_m: Array) -> Array:

@@ -60,7 +60,7 @@ def scenery(places_ned_m: Array, rng: np.random.Generator) -> list[Ellipsoids]:
 
 
 def flock_places(count: int, spacing_m: float, rng: np.random.Generator) -> Array:
-    """(count, 3) places round the origin, on a shaken hexagonal grid whose neighbours are `spacing_m` apart."""
+    """(count, 3) places round the origin, on a shaken hexagonal grid with a pitch of `spacing_m`."""
     reach = math.isqrt(count) + 1
     rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
     grid = rows + columns * np.exp(1j * math.pi / 3)
