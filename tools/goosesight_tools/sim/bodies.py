@@ -38,7 +38,7 @@ def dress(label: str, rng: np.random.Generator) -> tuple[Colour, ...]:
     """The colours of one individual, in the order in which its body takes them."""
     if label == "goose":
         shade = rng.uniform(0.8, 1.2)
-        return _times((88, 108, 130), shade), _times((165, 182, 196), rng.uniform(0.85, 1.1))
+        return _times((90, 111, 126), shade), _times((168, 187, 194), rng.uniform(0.85, 1.1))
     if label == "dog":
         coat = _pick(COATS, rng)
         return coat, _pick(COATS, rng) if rng.random() < 0.4 else coat
@@ -101,7 +101,7 @@ def _goose_neck(bend: Vector3, nape: Vector3, nod_rad: float) -> list[Part]:
         _limb((0.19, 0, -0.32), _between(bend, nape, 0.15), 0.04, 0.04, BLACK),
         _limb(_between(bend, (0.19, 0, -0.32), 0.3), nape, 0.029, 0.029, BLACK),
         _limb(on_head(-0.025, 0), on_head(0.075, 0), 0.028, 0.032, BLACK),
-        _limb(on_head(0.0, -0.008), on_head(0.022, 0.034), 0.032, 0.024, WHITE),
+        _limb(on_head(0.002, -0.014), on_head(0.028, 0.038), 0.033, 0.028, WHITE),
         _limb(on_head(0.05, 0.003), on_head(0.125, 0.012), 0.014, 0.013, BLACK),
     ]
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from goosesight.core import boxes
+from goosesight.core.errors import GoosesightError
 from goosesight.core.lens import Lens
 from goosesight.core.pose import Mount, Pose
 from goosesight.core.units import Array
@@ -51,6 +52,10 @@ class Renderer:
 
     def render(self, world: World, pose: Pose) -> View:
         camera = pose.camera(self.mount)
+        if camera[1][2] >= 0:
+            raise GoosesightError(
+                "the simulated camera is not above the ground; fly higher or raise the mount"
+            )
         view = self._backdrop(world, *camera)
         figures = [animal.shape() for animal in world.animals] + world.scenery
         if figures:

@@ -33,6 +33,42 @@ class Sighting:
     range_m: float  # from the camera
 
 
+class Camera:
+    """A D455 on its mount. It takes any world and any pose, so it serves a steered aircraft as well."""
+
+    def __init__(self, scenario: Scenario, seeds: np.random.SeedSequence) -> None:
+        self.scenario = scenario
+        self.lens = sensor.d455_lens(scenario.width, scenario.height)
+        self._renderer = Renderer(self.lens, scenario.mount)
+        self._seed = seeds.generate_state(2).tolist()
+
+    def frame(self, world: World, pose: Pose, index: int) -> Frame:
+        scenario, view = self.scenario, self._renderer.render(world, pose)
+        rng = np.random.default_rng([*self._seed, index])
+        blurred = sensor.motion_blur(view, self.lens, scenario.mount, pose, scenario.shutter_ms / 1000)
+        bgr = sensor.add_noise(blurred, rng)
+        limit_m = scenario.stereo_limit_m
+        depth = sensor.stereo_depth(view, self.lens, limit_m, rng) if limit_m else None
+        return Frame(index, to_ns(index / scenario.fps), bgr, self.lens, depth)
+
+    def sightings(self, world: World, pose: Pose) -> list[Sighting]:
+        animals = world.animals
+        in_view = self._renderer.clip(self._renderer.boxes([animal.shape() for animal in animals], pose))
+        camera_ned_m = pose.camera(self.scenario.mount)[1]
+        return [
+            Sighting(
+                animal.id,
+                animal.label,
+                tuple(animal.centre_ned_m.tolist()),
+                tuple(animal.velocity_ned_m_s.tolist()),
+                animal.airborne,
+                tuple(box) if area > 0 else None,
+                math.dist(animal.centre_ned_m, camera_ned_m),
+            )
+            for animal, box, area in zip(animals, in_view.tolist(), boxes.areas(in_view), strict=True)
+        ]
+
+
 class Simulation:
     """Indices are cheapest in rising order: going back replays the animals from the start.
 
@@ -41,18 +77,16 @@ class Simulation:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.lens = sensor.d455_lens(scenario.width, scenario.height)
         self.frame_count = max(round(scenario.duration_s * scenario.fps), 1)
-        scene_seed, flight_seed, noise_seed, sensor_seed = np.random.SeedSequence(
-            [STREAM, scenario.seed]
-        ).spawn(4)
+        seeds = np.random.SeedSequence([STREAM, scenario.seed])
+        scene_seed, flight_seed, noise_seed, sensor_seed = seeds.spawn(4)
         self._scene = scene = Scene(scenario, scene_seed)
         self._flight = Flight(
             scenario, scene.bearing_rad, scene.flock_velocity_ned_m_s, np.random.default_rng(flight_seed)
         )
         self._pose_noise = PoseNoise(np.random.default_rng(noise_seed))
-        self._sensor_seed = sensor_seed.generate_state(2).tolist()
-        self._renderer = Renderer(self.lens, scenario.mount)
+        self._camera = Camera(scenario, sensor_seed)
+        self.lens = self._camera.lens
         self._world, self._index = scene.world(), 0
 
     def true_pose(self, t_s: float) -> Pose:
@@ -69,31 +103,10 @@ class Simulation:
 
     def truth(self, index: int) -> list[Sighting]:
         """Every animal at the frame's real exposure."""
-        animals, pose = self._world_at(index).animals, self.true_pose(self.exposure_s(index))
-        in_view = self._renderer.clip(self._renderer.boxes([animal.shape() for animal in animals], pose))
-        camera_ned_m = pose.camera(self.scenario.mount)[1]
-        return [
-            Sighting(
-                animal.id,
-                animal.label,
-                tuple(animal.centre_ned_m.tolist()),
-                tuple(animal.velocity_ned_m_s.tolist()),
-                animal.airborne,
-                tuple(box) if area > 0 else None,
-                math.dist(animal.centre_ned_m, camera_ned_m),
-            )
-            for animal, box, area in zip(animals, in_view.tolist(), boxes.areas(in_view), strict=True)
-        ]
+        return self._camera.sightings(self._world_at(index), self.true_pose(self.exposure_s(index)))
 
     def frame(self, index: int) -> Frame:
-        scenario, pose = self.scenario, self.true_pose(self.exposure_s(index))
-        view = self._renderer.render(self._world_at(index), pose)
-        rng = np.random.default_rng([*self._sensor_seed, index])
-        blurred = sensor.motion_blur(view, self.lens, scenario.mount, pose, scenario.shutter_ms / 1000)
-        bgr = sensor.add_noise(blurred, rng)
-        limit_m = scenario.stereo_limit_m
-        depth = sensor.stereo_depth(view, self.lens, limit_m, rng) if limit_m else None
-        return Frame(index, to_ns(index / scenario.fps), bgr, self.lens, depth)
+        return self._camera.frame(self._world_at(index), self.true_pose(self.exposure_s(index)), index)
 
     def _world_at(self, index: int) -> World:
         if index < 0:

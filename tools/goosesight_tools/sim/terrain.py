@@ -20,15 +20,16 @@ COVERS = {
     "dark lawn": (46, 96, 62, 255),
     "meadow": (66, 134, 118, 255),
     "dry grass": (100, 152, 168, 235),
-    "dirt": (88, 116, 136, 170),
+    "dirt": (88, 118, 134, 170),
     "sand": (140, 174, 194, 110),
     "tarmac": (98, 96, 95, 100),
     "concrete": (168, 174, 177, 78),
     "snow": (212, 206, 202, 72),
 }
 GRASSES = ("lawn", "dark lawn", "meadow")
-WATERS = ((132, 110, 80, 50), (104, 104, 78, 45), (168, 144, 116, 50), (88, 110, 108, 40))
-WATER_GRAIN = 62  # below this a pixel is water
+WATERS = ((126, 110, 82, 50), (104, 104, 78, 45), (168, 144, 116, 50), (92, 112, 98, 40))
+MUD = (70, 100, 108, 130)
+WATER_GRAIN = 64  # below this a pixel is water
 
 
 class Texture:
@@ -88,7 +89,7 @@ def park(
     _paint_pond(image, rng, shore_m, bearing_rad)
     mottle = np.tile(_fractal(rng, MAP_TEXELS // 2, 0.9), (2, 2)) * rng.uniform(5, 11)
     # Smooth covers still show a little of it: stains on tarmac, ripples on water.
-    gain = cv2.convertScaleAbs(128 + mottle * (0.35 + image[:, :, 3] * np.float32(1 / 320)))
+    gain = cv2.convertScaleAbs(128 + mottle * (0.5 + image[:, :, 3] * np.float32(1 / 400)))
     image = cv2.multiply(image, cv2.merge([gain, gain, gain, np.full_like(gain, 128)]), scale=1 / 128)
     return Terrain(Texture(image, MAP_M, cv2.BORDER_REFLECT), Texture(_grain(rng), GRAIN_M, cv2.BORDER_WRAP))
 
@@ -152,9 +153,10 @@ def _paint_pond(image: Array, rng: np.random.Generator, shore_m: float, bearing_
     radius_m = rng.uniform(12, 22)
     rim_m = radius_m * (1 - 0.1 * inlets) * (np.cos(angles) + 1.5j * np.sin(angles))
     centre_m = shore_m - rim_m.real.min() + 1j * rng.uniform(-8, 8)
-    bank, water = np.array(_tinted("dirt", rng)), rng.choice(WATERS)
-    shallows = [(1 - 0.01 * step, water + (bank - water) * 0.3 * (1 - step / 8)) for step in range(9)]
-    for scale, colour in [(1.03, bank), *shallows]:
+    mud, water = np.array(MUD), rng.choice(WATERS)
+    bank = 1.025 + 0.008 * sum(np.sin(k * angles + rng.uniform(0, math.tau)) for k in (7, 18, 41, 67))
+    shallows = [(1 - 0.012 * step, water + (mud - water) * 0.3 * 0.75**step) for step in range(10)]
+    for scale, colour in [(bank, mud), *shallows]:
         outline = _texels((centre_m + scale * rim_m) * np.exp(1j * bearing_rad))
         cv2.fillPoly(image, [outline], colour.tolist(), cv2.LINE_AA, 4)
 
