@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from goosesight.core.units import Array
+from goosesight.core.units import Array, Vector3
 
 Quaternion = tuple[float, float, float, float]
 
@@ -48,3 +48,31 @@ def rpy_from_matrix(rotation: Array) -> tuple[float, float, float]:
         math.atan2(-rotation[2, 0], math.hypot(rotation[2, 1], rotation[2, 2])),
         math.atan2(rotation[1, 0], rotation[0, 0]),
     )
+
+
+def multiply(a: Quaternion, b: Quaternion) -> Quaternion:
+    """The rotation `b`, then `a`."""
+    aw, ax, ay, az = a
+    bw, bx, by, bz = b
+    return (
+        aw * bw - ax * bx - ay * by - az * bz,
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
+    )
+
+
+def turned(q: Quaternion, rate_rad_s: Vector3, duration_s: float) -> Quaternion:
+    """The attitude after turning at a steady rate about the body's own axes."""
+    x, y, z = rate_rad_s
+    speed = math.hypot(x, y, z)
+    s = math.sin(speed * duration_s / 2) / speed if speed else 0.0
+    return multiply(q, (math.cos(speed * duration_s / 2), s * x, s * y, s * z))
+
+
+def turn_rate(start: Quaternion, end: Quaternion, duration_s: float) -> Vector3:
+    """The steady body rate that leads from one attitude to the other the short way round."""
+    w, x, y, z = multiply((start[0], -start[1], -start[2], -start[3]), end)
+    sine = math.hypot(x, y, z)
+    s = math.copysign(2 * math.atan2(sine, abs(w)), w) / sine / duration_s if sine else 0.0
+    return s * x, s * y, s * z

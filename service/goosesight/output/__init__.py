@@ -1,0 +1,1 @@
+"""What people and programs read: the annotated picture and JSON lines."""
