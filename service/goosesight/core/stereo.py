@@ -1,0 +1,61 @@
+"""What a depth image says: how far the thing in each box is, and how near the nearest surface."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from goosesight.core import boxes as geometry
+from goosesight.core.frame import Depth
+from goosesight.core.lens import Lens
+from goosesight.core.units import Array
+
+NOISE_PER_M = 0.0019  # sigma = this x Z^2: a D455's 19 cm at 10 m
+NO_READING = 65534  # counts less one, where 0 has wrapped round to join the saturated 65535
+
+# An 11 x 11 grid over the middle of the box, as fractions of its size: the rim is mostly background.
+GRID = np.linspace(-0.3, 0.3, 11)
+MIN_READINGS = 12
+NEAR_SHARE = (
+    0.2  # the object is the nearest surface with this share of the readings; less is a twig or speckle
+)
+BLOCK_PX = 8
+SOLID = np.ones((5, 5), np.uint8)  # a surface fills this many pixels; smaller patches are mismatches
+
+
+def surface_depths(depth: Depth, boxes: Array) -> tuple[Array, Array]:
+    """Z of the object round each box's centre, NaN for none, and the share of the grid that lies on it."""
+    height, width = depth.counts.shape
+    spots = (geometry.centres(boxes)[:, :, None] + geometry.sizes(boxes)[:, :, None] * GRID).astype(np.intp)
+    columns, rows = np.minimum(spots[:, 0], width - 1), np.minimum(spots[:, 1], height - 1)
+    counts = depth.counts[rows[:, :, None], columns[:, None, :]].reshape(
+        len(boxes), GRID.size**2
+    ) - np.uint16(1)
+    counts.sort(axis=1)
+    readings = (counts < NO_READING).sum(axis=1)
+    z_m, each = (counts + 1.0) * depth.scale_m, np.arange(len(boxes))
+    near_m = z_m[each, (readings * NEAR_SHARE).astype(np.intp)]
+    thickness_m = 0.1 + near_m * (0.02 + 3 * NOISE_PER_M * near_m)
+    first = (z_m < (near_m - thickness_m)[:, None]).sum(axis=1)
+    last = np.minimum((z_m <= (near_m + thickness_m)[:, None]).sum(axis=1), readings)
+    median_m = z_m[each, (first + last) // 2]
+    return np.where(readings >= MIN_READINGS, median_m, np.nan), (last - first) / GRID.size**2
+
+
+def clearance_m(depth: Depth, lens: Lens) -> float | None:
+    """Distance to the nearest surface anywhere in view; None where there is no depth at all."""
+    counts, lens = depth.raw or (depth.counts, lens)
+    solid = cv2.dilate(counts - np.uint16(1), SOLID)
+    rows, columns = lens.height // BLOCK_PX, lens.width // BLOCK_PX
+    strips = solid[: rows * BLOCK_PX].reshape(rows, BLOCK_PX, -1).min(axis=1)
+    blocks = cv2.erode(strips, np.ones((1, BLOCK_PX), np.uint8))[:, BLOCK_PX // 2 :: BLOCK_PX][:, :columns]
+    ranges = ((blocks + 1.0) * _range_per_depth(lens))[blocks < NO_READING]
+    return float(ranges.min()) * depth.scale_m if ranges.size else None
+
+
+@lru_cache(maxsize=4)
+def _range_per_depth(lens: Lens) -> Array:
+    rows, columns = (np.indices((lens.height // BLOCK_PX, lens.width // BLOCK_PX)) + 0.5) * BLOCK_PX
+    rays = lens.rays(np.stack([columns.ravel(), rows.ravel()], axis=1))
+    lengths: Array = np.linalg.norm(rays, axis=1).reshape(rows.shape)
+    return lengths

@@ -1,0 +1,217 @@
+"""Follows animals from frame to frame, and decides which of them are real."""
+
+import numpy as np
+
+from goosesight.core import kalman
+from goosesight.core.detections import Detections
+from goosesight.core.placing import Points
+from goosesight.core.ranging import SIZE, Ranged
+from goosesight.core.units import NS_PER_S, Array, to_ns
+from goosesight.core.view import View
+
+TRACK = np.dtype(
+    [
+        ("id", np.int64),  # 0 until confirmed, so that blips use none up
+        ("label", object),
+        ("keep_clear", bool),
+        ("state", float, 6),  # position and velocity
+        ("covariance", float, (6, 6)),
+        ("bias", float, (3, 3)),  # of the last measurement, as `Points` has them
+        ("range_bias", float, (3, 3)),
+        ("source", np.int64),
+        ("airborne", bool),
+        ("evidence", float),  # log-odds that it is real
+        ("surprise", float),  # recent Mahalanobis distance squared, over what is expected
+        ("seen_ns", np.int64),
+        ("missed", bool),  # the last look for its class did not find it
+    ],
+    align=True,
+)
+
+# Evidence. A false alarm tends to repeat, so one sighting counts for little however high its score.
+PRIOR, CONFIRMED, CERTAIN = -2.0, 2.5, 6.0
+HIT_BOOST, WEAKEST_HIT, STRONGEST_HIT = 2.0, 0.8, 1.8
+MISS_CONFIRMED, MISS_TENTATIVE = 0.4, 0.7
+CONFIRMED_BONUS = 4.0  # in the assignment, so that a stray tentative track does not steal from a known one
+TENTATIVE_NS = 3 * NS_PER_S // 2
+KEEP_CLEAR_HOLD_NS = NS_PER_S  # however often it is missed
+
+# Motion: acceleration noise in m^2/s^3, and the speed that a new track may have.
+WALKING, KEEP_CLEAR, FLYING = 0.03, 0.5, 20.0
+WALKING_M_S, KEEP_CLEAR_M_S, FLYING_M_S = 1.5, 3.0, 12.0
+UNSEEN_TURN_RAD_S = 0.5  # without a pose the aircraft's own turning moves everything, the more the farther
+SURPRISE_MEMORY = 0.7
+MAX_TRACKS = 1000
+
+
+class Tracker:
+    """Call `advance` once a frame, then `observe` for each detector that ran. `tracks` has dtype TRACK."""
+
+    def __init__(self, coast_s: float) -> None:
+        self.tracks: Array = np.zeros(0, TRACK)
+        self._coast_ns = to_ns(coast_s)
+        self._time_ns = 0
+        self._next_id = 1
+
+    def clear(self) -> None:
+        self.tracks = self.tracks[:0]
+
+    def advance(self, time_ns: int, view: View) -> None:
+        dt_s, self._time_ns = (time_ns - self._time_ns) / NS_PER_S, time_ns
+        if dt_s < 0:
+            self.clear()
+        self._keep(
+            time_ns - self.tracks["seen_ns"] <= np.where(self.tracks["id"], self._coast_ns, TENTATIVE_NS)
+        )
+        if not len(tracks := self.tracks):
+            return
+        agility = np.where(tracks["airborne"], FLYING, np.where(tracks["keep_clear"], KEEP_CLEAR, WALKING))
+        # A track that keeps being surprised is manoeuvring, as a goose does when it takes off.
+        agility *= np.maximum(tracks["surprise"], 1) ** 4
+        if view.pose is None:
+            agility += 1 + UNSEEN_TURN_RAD_S**2 * (tracks["state"][:, :3] ** 2).sum(axis=1)
+        tracks["state"], tracks["covariance"] = kalman.predict(
+            tracks["state"], tracks["covariance"], dt_s, agility
+        )
+
+    def observe(
+        self, detections: Detections, ranged: Ranged, points: Points, usable: Array, view: View
+    ) -> Array:
+        """Take in the usable detections. Returns each detection's track id, or 0."""
+        rows, columns, distances = self._associate(detections, ranged, points, usable)
+        self._correct(rows, columns, distances, ranged, points)
+        self._count_misses(rows, detections, view)
+        new = usable.copy()
+        new[columns] = False
+        born = self._start(np.flatnonzero(new), detections, ranged, points, view)
+        rows = np.concatenate([rows, np.arange(len(self.tracks) - len(born), len(self.tracks))])
+        columns = np.concatenate([columns, born])
+        self._count_hits(rows, columns, detections, ranged, points)
+        ids = np.zeros(len(detections), np.int64)
+        ids[columns] = self.tracks["id"][rows]
+        self._drop_disproved()
+        return ids
+
+    def observe_nothing(self, detections: Detections, view: View) -> None:
+        self._count_misses(np.zeros(0, int), detections, view)
+        self._drop_disproved()
+
+    def _associate(
+        self, detections: Detections, ranged: Ranged, points: Points, usable: Array
+    ) -> tuple[Array, Array, Array]:
+        tracks = self.tracks
+        positions, spreads = tracks["state"][:, :3], tracks["covariance"][:, :3, :3]
+        switched = tracks["source"][:, None] != ranged.source
+        # The gate can reach no farther than its trace, so the dear test is needed for few pairs.
+        reach = _traces(spreads)[:, None] + _traces(points.noise)
+        reach += switched * (_traces(tracks["range_bias"])[:, None] + _traces(points.range_bias))
+        apart = (
+            (positions**2).sum(axis=1)[:, None]
+            + (points.position_m**2).sum(axis=1)
+            - 2 * positions @ points.position_m.T
+        )
+        near = (
+            (apart <= kalman.GATE * reach) & (tracks["keep_clear"][:, None] == detections.keep_clear) & usable
+        )
+        rows, columns = np.nonzero(near)
+        spread = spreads[rows] + points.noise[columns] + self._switch_spread(rows, columns, ranged, points)
+        bonus = CONFIRMED_BONUS * (tracks["id"][rows] > 0)
+        chosen, distances = kalman.assign(
+            rows, columns, points.position_m[columns] - positions[rows], spread, bonus
+        )
+        return rows[chosen], columns[chosen], distances
+
+    def _switch_spread(self, rows: Array, columns: Array, ranged: Ranged, points: Points) -> Array | float:
+        """Another source of range has another bias: the point may jump along its ray without having moved."""
+        switched = self.tracks["source"][rows] != ranged.source[columns]
+        if not switched.any():
+            return 0.0
+        new = points.range_bias[columns]
+        spread: Array = (
+            new * (switched * (1 + _traces(self.tracks["range_bias"])[rows] / _traces(new)))[:, None, None]
+        )
+        return spread
+
+    def _correct(self, rows: Array, columns: Array, distances: Array, ranged: Ranged, points: Points) -> None:
+        tracks = self.tracks
+        covariance = tracks["covariance"][rows]
+        covariance[:, :3, :3] += self._switch_spread(rows, columns, ranged, points)
+        tracks["state"][rows], tracks["covariance"][rows] = kalman.correct(
+            tracks["state"][rows], covariance, points.position_m[columns], points.noise[columns]
+        )
+        tracks["surprise"][rows] = (
+            SURPRISE_MEMORY * tracks["surprise"][rows] + (1 - SURPRISE_MEMORY) * distances / 3
+        )
+
+    def _count_misses(self, found: Array, detections: Detections, view: View) -> None:
+        """Only a track that lay where the detector looked, and is of a class that it knows, was missed."""
+        tracks = self.tracks
+        sought = np.array([label in detections.classes for label in tracks["label"]], bool)
+        sought[found] = False
+        if not len(rows := np.flatnonzero(sought)):
+            return
+        tracks["missed"][rows] = True
+        pixels = view.project(tracks["state"][rows, :3])
+        rows = rows[_inside(pixels, np.reshape(detections.regions, (-1, 4)))]
+        tracks["evidence"][rows] -= np.where(tracks["id"][rows], MISS_CONFIRMED, MISS_TENTATIVE)
+        # What was a goose is now inside a person's or a dog's box.
+        if detections.keep_clear.any():
+            outranked = np.flatnonzero(sought)[_inside(pixels, detections.boxes[detections.keep_clear])]
+            tracks["evidence"][outranked[~tracks["keep_clear"][outranked]]] = -np.inf
+
+    def _start(
+        self, columns: Array, detections: Detections, ranged: Ranged, points: Points, view: View
+    ) -> Array:
+        """Appends tracks for these detections, as far as there is room; returns those that got one."""
+        columns = columns[detections.keep_clear[columns] | (len(self.tracks) < MAX_TRACKS)]
+        if not len(columns):
+            return columns
+        born = np.zeros(len(columns), TRACK)
+        born["keep_clear"] = detections.keep_clear[columns]
+        born["state"][:, :3] = points.position_m[columns]
+        born["evidence"] = PRIOR
+        speed_m_s = np.where(born["keep_clear"], KEEP_CLEAR_M_S, WALKING_M_S)
+        speed_m_s[ranged.airborne[columns] | (ranged.source[columns] == SIZE)] = FLYING_M_S
+        if view.pose is None:
+            speed_m_s += UNSEEN_TURN_RAD_S * np.linalg.norm(born["state"][:, :3], axis=1)
+        born["covariance"][:, :3, :3] = points.noise[columns]
+        born["covariance"][:, 3:, 3:] = speed_m_s[:, None, None] ** 2 * np.eye(3)
+        self.tracks = np.concatenate([self.tracks, born], dtype=TRACK)
+        return columns
+
+    def _count_hits(
+        self, rows: Array, columns: Array, detections: Detections, ranged: Ranged, points: Points
+    ) -> None:
+        tracks, scores = self.tracks, np.minimum(detections.scores[columns], 0.99)
+        weight = np.minimum(np.maximum(np.log(scores / (1 - scores)) + HIT_BOOST, WEAKEST_HIT), STRONGEST_HIT)
+        tracks["evidence"][rows] = np.minimum(np.maximum(tracks["evidence"][rows], PRIOR) + weight, CERTAIN)
+        tracks["label"][rows] = detections.labels[columns]
+        tracks["bias"][rows], tracks["range_bias"][rows] = points.bias[columns], points.range_bias[columns]
+        tracks["source"][rows], tracks["airborne"][rows] = ranged.source[columns], ranged.airborne[columns]
+        tracks["seen_ns"][rows], tracks["missed"][rows] = self._time_ns, False
+        # A person or a dog is reported at first sight.
+        due = np.flatnonzero((tracks["id"] == 0) & (tracks["keep_clear"] | (tracks["evidence"] >= CONFIRMED)))
+        tracks["id"][due] = self._next_id + np.arange(len(due))
+        self._next_id += len(due)
+
+    def _drop_disproved(self) -> None:
+        tracks = self.tracks
+        held = tracks["keep_clear"] & (self._time_ns - tracks["seen_ns"] <= KEEP_CLEAR_HOLD_NS)
+        self._keep((tracks["evidence"] >= PRIOR) | held)
+
+    def _keep(self, mask: Array) -> None:
+        if not mask.all():
+            self.tracks = self.tracks[mask]
+
+
+def _traces(matrices: Array) -> Array:
+    traces: Array = matrices[:, 0, 0] + matrices[:, 1, 1] + matrices[:, 2, 2]
+    return traces
+
+
+def _inside(pixels: Array, boxes: Array) -> Array:
+    """Whether each pixel lies in any of the boxes."""
+    within: Array = (
+        ((pixels[:, None] >= boxes[:, :2]) & (pixels[:, None] <= boxes[:, 2:])).all(axis=2).any(axis=1)
+    )
+    return within

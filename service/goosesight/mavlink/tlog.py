@@ -1,0 +1,66 @@
+"""Poses from a ground station's telemetry log."""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+from goosesight.core.errors import GoosesightError
+from goosesight.core.pose import Pose
+from goosesight.core.pose_history import MAX_GAP_NS
+from goosesight.core.units import to_ns
+from goosesight.mavlink.vehicle import Vehicle
+from goosesight.mavlink.wire import Message, dialect
+
+STAMP = struct.Struct(">Q")  # Unix microseconds, before each packet
+MAX_STEP_US = 86_400 * 10**6  # a stamp further than this from the last is not a stamp
+MAX_BYTES = 2**30
+
+
+class TlogPoses:
+    """The clip's time 0 is `offset_s` after the log's first message. Ask for times in rising order."""
+
+    def __init__(self, path: Path, offset_s: float, system: int) -> None:
+        if not path.is_file():
+            raise GoosesightError(f"{path}: no such file")
+        if path.stat().st_size > MAX_BYTES:
+            raise GoosesightError(f"{path}: is over 1 GB; cut the log to the flight")
+        self._messages = read_tlog(path.read_bytes())
+        self._next = next(self._messages, None)
+        if self._next is None:
+            raise GoosesightError(f"{path}: is empty or is not a MAVLink telemetry log")
+        self._start_ns = self._next[0] + to_ns(offset_s)
+        self._vehicle = Vehicle(system)
+
+    def at(self, time_ns: int) -> Pose | None:
+        while self._next and self._next[0] - self._start_ns <= time_ns + MAX_GAP_NS:
+            self._vehicle.handle(self._next[1], self._next[0] - self._start_ns)
+            self._next = next(self._messages, None)
+        return self._vehicle.pose_at(time_ns)
+
+
+def read_tlog(data: bytes) -> Iterator[tuple[int, Message]]:
+    """Each sound packet with its time in nanoseconds. After damage it hunts for the next one."""
+    codec = dialect.MAVLink(None)
+    at, last_us = 0, None
+    while (start := at + STAMP.size) + 3 <= len(data):
+        message, end = None, start + _packet_length(data[start : start + 3])
+        (stamp_us,) = STAMP.unpack_from(data, at)
+        if start < end <= len(data) and (last_us is None or abs(stamp_us - last_us) < MAX_STEP_US):
+            try:
+                message = codec.decode(bytearray(data[start:end]))
+            except dialect.MAVError:
+                message = None
+        if message is None or message.get_msgId() < 0:  # an unknown id has no checksum to prove it by
+            at += 1
+        else:
+            at, last_us = end, stamp_us
+            yield stamp_us * 1000, message
+
+
+def _packet_length(head: bytes) -> int:
+    marker, payload_bytes, flags = head
+    if marker == dialect.PROTOCOL_MARKER_V1:
+        return 8 + payload_bytes
+    if marker == dialect.PROTOCOL_MARKER_V2:
+        return 12 + payload_bytes + (13 if flags & dialect.MAVLINK_IFLAG_SIGNED else 0)
+    return 0

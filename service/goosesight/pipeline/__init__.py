@@ -1,0 +1,1 @@
+"""Frame, pose and detections in; ranged detections and targets out."""

@@ -1,0 +1,129 @@
+"""Turns the arrays that ranging and tracking work on into the records that go out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from goosesight.core.detections import Detections
+from goosesight.core.ranging import NONE, Ranged
+from goosesight.core.result import RANGE_SOURCES, Detection, Reference, Role, Target
+from goosesight.core.units import NS_PER_S, Array
+from goosesight.core.view import View
+
+ROLES: tuple[Role, Role] = ("target", "keep_clear")
+SAME_PLACE_M = 0.7  # a target this near a person or a dog may well be that person or dog
+
+
+def detection_records(
+    detections: Detections, ranged: Ranged, ids: Array, has_lens: bool
+) -> Iterator[Detection]:
+    rows = zip(
+        detections.labels,
+        detections.keep_clear.tolist(),
+        detections.scores.tolist(),
+        _tuples(detections.boxes),
+        _tuples(ranged.rays_camera),
+        _tuples(ranged.rays_camera * ranged.range_m[:, None]),
+        ranged.range_m.tolist(),
+        (ranged.source * has_lens).tolist(),
+        np.hypot(ranged.noise_m, ranged.bias_m).tolist(),
+        ids.tolist(),
+        ranged.possible.tolist(),
+        strict=True,
+    )
+    for label, keep_clear, score, box, ray, position, range_m, source, sigma_m, track, possible in rows:
+        if possible:
+            yield Detection(
+                label=label,
+                role=ROLES[keep_clear],
+                score=score,
+                box_xyxy_px=box,
+                bearing_camera=ray if has_lens else None,
+                position_camera_m=position if source else None,
+                range_m=range_m if source else None,
+                range_source=RANGE_SOURCES[source],
+                range_sigma_m=sigma_m if source else None,
+                target_id=track or None,
+            )
+
+
+def target_records(tracks: Array, view: View, has_lens: bool, time_ns: int, ttl_s: float) -> Iterator[Target]:
+    """Confirmed tracks: keep-clear first, then the surest and nearest."""
+    tracks = tracks[(tracks["id"] > 0) & ~_outranked(tracks)]
+    offsets_m = tracks["state"][:, :3] - view.position_m
+    ranges_m = np.sqrt((offsets_m**2).sum(axis=1))
+    variances = tracks["covariance"].diagonal(axis1=1, axis2=2)
+    rows = list(
+        zip(
+            tracks["id"].tolist(),
+            tracks["label"],
+            tracks["keep_clear"].tolist(),
+            (1 / (1 + np.exp(-tracks["evidence"]))).tolist(),
+            _tuples(tracks["state"][:, :3]),
+            _tuples(tracks["state"][:, 3:]),
+            _tuples(np.sqrt(variances[:, :3] + tracks["bias"].diagonal(axis1=1, axis2=2))),
+            np.sqrt(variances[:, 3:].max(axis=1)).tolist(),
+            _tuples(offsets_m / ranges_m[:, None]),
+            ranges_m.tolist(),
+            (tracks["source"] * has_lens).tolist(),
+            ((time_ns - tracks["seen_ns"]) / NS_PER_S).tolist(),
+            tracks["missed"].tolist(),
+            tracks["airborne"].tolist(),
+            strict=True,
+        )
+    )
+    reference: Reference = "local_ned" if view.pose else "body_frd"
+    origin = view.pose.origin if view.pose else None
+    for index in np.lexsort((ranges_m, -tracks["evidence"].round(), ~tracks["keep_clear"])).tolist():
+        (
+            track,
+            label,
+            keep_clear,
+            confidence,
+            position,
+            velocity,
+            sigma,
+            sigma_v,
+            ray,
+            range_m,
+            source,
+            age_s,
+            missed,
+            airborne,
+        ) = rows[index]
+        ranged = source != NONE
+        # In the body frame a velocity would be mostly the aircraft's own turning.
+        moving = ranged and view.pose is not None
+        yield Target(
+            id=track,
+            label=label,
+            role=ROLES[keep_clear],
+            confidence=confidence,
+            reference=reference,
+            position_m=position if ranged else None,
+            velocity_m_s=velocity if moving else None,
+            sigma_m=sigma if ranged else None,
+            sigma_velocity_m_s=sigma_v if moving else None,
+            bearing=ray if has_lens and not ranged else None,
+            geodetic=origin.moved(position) if origin and ranged else None,
+            range_m=range_m if ranged else None,
+            range_source=RANGE_SOURCES[source],
+            age_s=age_s,
+            ttl_s=ttl_s,
+            coasting=missed,
+            airborne=airborne,
+        )
+
+
+def _outranked(tracks: Array) -> Array:
+    keep_clear, places_m = tracks["keep_clear"], tracks["state"][:, :2]
+    if not keep_clear.any():
+        return np.zeros(len(tracks), bool)
+    apart_m2 = ((places_m[:, None] - places_m[keep_clear]) ** 2).sum(axis=2)
+    outranked: Array = ~keep_clear & (apart_m2 < SAME_PLACE_M**2).any(axis=1)
+    return outranked
+
+
+def _tuples(rows: Array) -> Iterator[Any]:
+    return map(tuple, rows.tolist())
