@@ -33,7 +33,7 @@ def correct(states: Array, covariances: Array, points: Array, noise: Array) -> t
 
 
 def invert(matrices: Array) -> tuple[Array, Array]:
-    """Inverses and determinants of (N, 3, 3) symmetric matrices, by cofactors: LAPACK pays a call for each."""
+    """Inverses and determinants of (N, 3, 3) symmetric matrices, by cofactors: LAPACK is slow at this."""
     flat = matrices.reshape(-1, 9)
     cofactors = flat[:, _MINORS[0]] * flat[:, _MINORS[1]] - flat[:, _MINORS[2]] * flat[:, _MINORS[3]]
     determinants = (flat[:, :3] * cofactors[:, :3]).sum(axis=1)
@@ -51,7 +51,7 @@ _MINORS = np.array(
 def assign(
     rows: Array, columns: Array, residuals: Array, spreads: Array, bonus: Array
 ) -> tuple[Array, Array]:
-    """The likeliest one-to-one choice among candidate pairs: which pairs, and their Mahalanobis distances squared.
+    """The likeliest one-to-one choice of candidate pairs, and their Mahalanobis distances squared.
 
     Pair k joins track rows[k] to point columns[k], with residual (K, 3) and its covariance (K, 3, 3).
     """

@@ -1,6 +1,9 @@
 """Recent attitude, position and ground level, and the pose at any instant among them."""
 
 import bisect
+import statistics
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -10,6 +13,7 @@ from goosesight.core.rotations import Quaternion, matrix_from_quaternion, turn_r
 from goosesight.core.units import NS_PER_MS, NS_PER_S, Array, Vector3
 
 MAX_GAP_NS = 750 * NS_PER_MS  # bridges one lost message of a 3 Hz telemetry stream
+MISSING_SAMPLES_BRIDGED = 3  # in a recorded flight, however slow its rate
 MAX_EXTRAPOLATION_NS = 250 * NS_PER_MS
 MAX_GROUND_AGE_NS = 2 * NS_PER_S  # the ground's level changes far more slowly than the height above it
 # Away from a sample the rate is only a guess, which costs as much as this share of the time to it.
@@ -59,6 +63,18 @@ class PoseHistory:
         self._attitudes = _Series[tuple[Quaternion, Vector3 | None]](keep_ns)
         self._positions = _Series[tuple[Vector3, Vector3 | None]](keep_ns)
         self._grounds = _Series[tuple[float, float]](keep_ns)
+
+    @classmethod
+    def of(cls, samples: Sequence[tuple[int, Vector3, Quaternion, float | None]]) -> "PoseHistory":
+        """A whole flight, from its times in order, positions, attitudes and heights above the ground."""
+        usual_ns = statistics.median_low([after[0] - before[0] for before, after in pairwise(samples)] or [0])
+        history = cls(max_gap_ns=max(MAX_GAP_NS, MISSING_SAMPLES_BRIDGED * usual_ns), keep_ns=None)
+        for time_ns, ned_m, ned_from_body, agl_m in samples:
+            history.add_attitude(time_ns, ned_from_body)
+            history.add_position(time_ns, ned_m)
+            if agl_m is not None:
+                history.add_ground(time_ns, ned_m[2] + agl_m)
+        return history
 
     def add_attitude(
         self, time_ns: int, ned_from_body: Quaternion, rate_rad_s: Vector3 | None = None

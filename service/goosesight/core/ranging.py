@@ -50,7 +50,7 @@ AIRBORNE_ABOVE_M = 1.0
 
 @dataclass(frozen=True)
 class Ranged:
-    """Parallel to the detections. Noise changes from frame to frame; bias does not, so it never averages out."""
+    """Parallel to the detections. Noise changes from frame to frame; bias does not, so it stays."""
 
     rays_camera: Array  # (N, 3) unit vectors
     rays: Array  # the same, in the view's frame

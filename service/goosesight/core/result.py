@@ -15,20 +15,14 @@ from goosesight.core.units import Vector3
 Role = Literal["target", "keep_clear"]
 Reference = Literal["local_ned", "body_frd"]
 RangeSource = Literal["none", "stereo", "ground", "size", "fused"]
-RANGE_SOURCES: tuple[RangeSource, ...] = (
-    "none",
-    "stereo",
-    "ground",
-    "size",
-    "fused",
-)  # by number on the wire
+# By their numbers on the wire.
+RANGE_SOURCES: tuple[RangeSource, ...] = ("none", "stereo", "ground", "size", "fused")
 
 
 @dataclass(frozen=True)
 class Step:
     frame: Frame
     pose: Pose | None  # at the exposure
-    now_ns: int
     detections: tuple[Detections, ...]  # one for each detector that ran
     faults: Fault = Fault.NONE
     guarded: bool = False  # a detector trusted to see people is running

@@ -211,7 +211,6 @@ def _traces(matrices: Array) -> Array:
 
 def _inside(pixels: Array, boxes: Array) -> Array:
     """Whether each pixel lies in any of the boxes."""
-    within: Array = (
-        ((pixels[:, None] >= boxes[:, :2]) & (pixels[:, None] <= boxes[:, 2:])).all(axis=2).any(axis=1)
-    )
+    beyond = np.maximum(boxes[:, :2] - pixels[:, None], pixels[:, None] - boxes[:, 2:])
+    within: Array = beyond.max(axis=2).min(axis=1, initial=np.inf) <= 0
     return within

@@ -1,14 +1,11 @@
 """The seam between a detector and what runs its network."""
 
-import logging
 from typing import Protocol
 
 from goosesight.core.errors import ConfigError, GoosesightError
 from goosesight.core.units import Array
 from goosesight.detection.model import Model
 from goosesight.detection.settings import BackendName, DetectorSettings
-
-log = logging.getLogger(__name__)
 
 BEST_FIRST: tuple[BackendName, ...] = ("tensorrt", "cuda", "cpu")
 
@@ -27,8 +24,8 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def open_backend(model: Model, settings: DetectorSettings, size: tuple[int, int]) -> Backend:
-    """A back end that has run the model once at this input size. Only `auto` may fall back."""
+def open_backend(model: Model, settings: DetectorSettings, size: tuple[int, int]) -> tuple[Backend, str]:
+    """A back end that has run the model once at this size, and why it was chosen. Only `auto` falls back."""
     passed_over = []
     for name in BEST_FIRST if settings.backend == "auto" else (settings.backend,):
         try:
@@ -36,10 +33,7 @@ def open_backend(model: Model, settings: DetectorSettings, size: tuple[int, int]
         except GoosesightError as error:
             passed_over.append(f"{name}: {error}")
             continue
-        log.info(
-            "back end: %s%s", backend.name, f" (not {'; not '.join(passed_over)})" if passed_over else ""
-        )
-        return backend
+        return backend, "; not ".join([backend.name, *passed_over])
     mend = "" if settings.backend in ("auto", "cpu") else '; mend that, or set `backend` to "auto" or "cpu"'
     raise ConfigError(f"{model.path}: cannot run on {passed_over[-1]}{mend}")
 

@@ -41,7 +41,9 @@ class Detector:
         self._keep_clear = np.array([name in self.roles.keep_clear for name in self.model.names])
         self._size: tuple[int, int] | None = None
         self._preprocess: Preprocessor | None = None
-        self.backend = open_backend(self.model, settings, self.model.input_size(*picture_size))
+        self.backend, self.backend_choice = open_backend(
+            self.model, settings, self.model.input_size(*picture_size)
+        )
 
     def __enter__(self) -> "Detector":
         return self

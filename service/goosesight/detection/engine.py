@@ -38,7 +38,8 @@ def build_plan(trt: ModuleType, logger: Any, graph: bytes, shape: tuple[int, ...
     if not parser.parse(graph):
         error = parser.get_error(0)
         raise GoosesightError(
-            f"TensorRT refuses node {error.node_name()} ({error.node_operator()}): {' '.join(error.desc().split())}"
+            f"TensorRT refuses node {error.node_name()} ({error.node_operator()}): "
+            + " ".join(error.desc().split())
         )
     config = builder.create_builder_config()
     image = network.get_input(0)

@@ -69,7 +69,7 @@ def channels_first(layout: Layout, shape: Shape, classes: int | None) -> bool:
 
 
 def class_count(layout: Layout, shapes: Sequence[Shape], classes: int | None) -> int | None:
-    """How many classes the output has room for; None if it does not show. ValueError if the layout is wrong."""
+    """How many classes the output holds; None if it does not show. ValueError if the layout is wrong."""
     if layout in ("detr", "detr_sigmoid"):
         if (logits := detr_logits(shapes)) is not None:
             return shapes[logits][2] - (layout == "detr")

@@ -140,8 +140,8 @@ def _checked_names(names: tuple[str, ...], count: int | None) -> tuple[str, ...]
         return COCO_NAMES
     if not names:
         raise ValueError(
-            f'its {f"{count} " if count else ""}classes have no names; in [[detector]] set `names = ["goose", ...]`, '
-            'or `names = "coco"`'
+            f"its {f'{count} ' if count else ''}classes have no names; in [[detector]] set "
+            '`names = ["goose", ...]`, or `names = "coco"`'
         )
     if count not in (None, len(names)):
         raise ValueError(f"it has {count} classes but {len(names)} names; give one name for each class")

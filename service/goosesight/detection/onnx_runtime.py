@@ -36,7 +36,7 @@ class OnnxRuntimeBackend:
         where = "CUDA" if cuda else f"CPU, {options.intra_op_num_threads} threads"
         self.name = f"onnxruntime {ort.__version__} ({where})"
         self._input_name = self._session.get_inputs()[0].name
-        self._input = np.empty(0, dtype)
+        self._input: Array = np.empty(0, dtype)
 
     def input_buffer(self, width: int, height: int) -> Array:
         if self._input.shape != (1, 3, height, width):

@@ -27,7 +27,8 @@ def assign_roles(model: Model, settings: DetectorSettings) -> Roles:
     keep_clear = _known(settings.keep_clear, model) | NEVER_APPROACHED.intersection(model.names)
     if both := asked & keep_clear:
         raise ConfigError(
-            f"{model.path}: {min(both)!r} is a keep-clear class and is never approached; remove it from `target`"
+            f"{model.path}: {min(both)!r} is a keep-clear class and is never approached; "
+            "remove it from `target`"
         )
     target = DEFAULT_TARGETS.intersection(model.names) if settings.target is None else asked
     return Roles(target - keep_clear, keep_clear)

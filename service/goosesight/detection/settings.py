@@ -17,7 +17,7 @@ Side = Annotated[int, Meta(ge=32, le=4096)]
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
-    """What a graph alone cannot tell. The config outranks the metadata, which outranks the layout's custom."""
+    """What a graph alone cannot tell. The config outranks the metadata, and that the layout's custom."""
 
     layout: Layout | None = None
     names: tuple[str, ...] | Literal["coco"] | None = None

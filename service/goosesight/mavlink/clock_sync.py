@@ -14,15 +14,14 @@ UNSYNCED_SIGMA_S = 0.01  # the quickest message's time on the way, which arrival
 
 
 class ClockSync:
-    """By TIMESYNC's shortest round trip; failing that, by the promptest of the autopilot's stamped messages."""
+    """By TIMESYNC's shortest round trip; failing that, by the promptest stamped message."""
 
     def __init__(self) -> None:
         self._requests: deque[int] = deque(maxlen=8)
         self._asked = 0
         self._replies: deque[tuple[int, int, int]] = deque(maxlen=64)  # round trip, offset, arrival
-        self._arrivals: deque[tuple[int, int]] = (
-            deque()
-        )  # arrival, offset; offsets fall, so the first is best
+        # Arrival and offset. Offsets fall along it, so the first is the best.
+        self._arrivals: deque[tuple[int, int]] = deque()
 
     @property
     def synced(self) -> bool:

@@ -37,5 +37,6 @@ class MavlinkSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     def __post_init__(self) -> None:
         if self.system == 255:
             raise ValueError(
-                "system 255 is the ground station's, and our heartbeat would mask its failsafe; give the vehicle's id"
+                "system 255 is the ground station's, and our heartbeat would mask its failsafe; "
+                "give the vehicle's id"
             )

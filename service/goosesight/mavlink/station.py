@@ -37,11 +37,11 @@ class Station:
                 self._autopilot_link = link
 
     def poll(self, now_ns: int, faults: Fault | None = Fault.NONE) -> Outgoing:
-        """What the timers have to send. `faults` is the source's; None where a pause in results is no fault."""
+        """What the timers have to send. `faults` is the source's; None where a pause is no fault."""
         outgoing: Outgoing = []
         if faults is not None and now_ns >= self._blind_due_ns:
             blind = Result(self._last.frame, now_ns, faults=self._last.faults | faults | Fault.STALLED)
-            outgoing += self.publish(replace(blind, guarded=self._last.guarded), now_ns)
+            outgoing += self.publish(replace(blind, guarded=self._last.guarded), now_ns, now_ns)
             self._blind_due_ns = now_ns + BLIND_PERIOD_NS
         if now_ns >= self._heartbeat_due_ns:
             self._heartbeat_due_ns = max(self._heartbeat_due_ns, now_ns - NS_PER_S // 10) + NS_PER_S
@@ -51,7 +51,8 @@ class Station:
             outgoing += [(link, self._senders[link].send(message)) for message in self.vehicle.poll(now_ns)]
         return outgoing
 
-    def publish(self, result: Result, now_ns: int) -> Outgoing:
+    def publish(self, result: Result, now_ns: int, since_ns: int) -> Outgoing:
+        """Latency counts from `since_ns`: the exposure, wherever that is on our own clock."""
         self._last, self._blind_due_ns = result, now_ns + STALL_NS
         clock, pose = self.vehicle.clock, result.pose
         status = Status(
@@ -68,7 +69,7 @@ class Station:
             seen=len(result.targets),
             sent=0,
             ttl_s=STATUS_TTL_S,
-            latency_s=(now_ns - result.exposure_ns) / NS_PER_S,
+            latency_s=(now_ns - since_ns) / NS_PER_S,
             clearance_m=result.clearance_m,
         )
         return [

@@ -9,6 +9,7 @@ from goosesight.core.frame import Frame
 from goosesight.core.health import Health
 from goosesight.core.result import Result
 from goosesight.core.units import Array
+from goosesight.output.summary import counted
 
 Color = tuple[int, int, int]  # BGR
 
@@ -35,7 +36,8 @@ def annotate(frame: Frame, result: Result) -> Array:
         )
     draw_boxes(picture, np.array([seen.box_xyxy_px for seen in result.detections]), captions, colors)
     picture[:BANNER_PX] //= 3
-    status = f"frame {result.frame}   {len(result.targets)} targets   {result.health} {' '.join(result.faults.names)}"
+    health = " ".join([result.health, *result.faults.names])
+    status = f"frame {result.frame}   {counted(len(result.targets), 'target')}   {health}"
     cv2.putText(picture, status, (6, 13), FONT, FONT_SCALE, HEALTH[result.health], 1, cv2.LINE_AA)
     return picture
 

@@ -96,7 +96,7 @@ def _in_picture(detections: Detections, lens: Lens) -> Detections:
     boxes = geometry.clip(detections.boxes, (0, 0, lens.width, lens.height))
     if (boxes == detections.boxes).all() and (boxes[:, 2:] > boxes[:, :2]).all():
         return detections
-    return replace(detections, boxes=boxes).select((geometry.sizes(boxes) > 0).all(axis=1))
+    return replace(detections, boxes=boxes).select(geometry.sizes(boxes).min(axis=1) > 0)
 
 
 def _covered(detections: Detections) -> Array:

@@ -1,13 +1,14 @@
 """Hands frames from the thread that makes them to the loop that works on them."""
 
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
+from dataclasses import replace
 
 from goosesight.core.frame import Frame
 from goosesight.core.units import NS_PER_S
 
-Clock = Callable[[], int]
 # A producer yields None now and then while it has no frame, so that it can be stopped.
 Producer = Generator[Frame | None, None, None]
 
@@ -77,11 +78,12 @@ class Feed:
             self._changed.notify_all()
 
 
-def paced(frames: Producer, clock: Clock) -> Producer:
-    """Each frame when the clock reaches its exposure, as a camera would give it."""
-    nap = threading.Event()
+def paced(frames: Producer, start_ns: int) -> Producer:
+    """A recording as a camera would give it: moved to the monotonic clock, and each frame at its time."""
     for frame in frames:
-        while frame and (early_s := (frame.exposure_ns - clock()) / NS_PER_S) > 0:
-            nap.wait(min(early_s, 0.1))
-            yield None
+        if frame:
+            frame = replace(frame, exposure_ns=start_ns + frame.exposure_ns)
+            while (early_s := (frame.exposure_ns - time.monotonic_ns()) / NS_PER_S) > 0:
+                time.sleep(min(early_s, 0.1))
+                yield None
         yield frame

@@ -41,8 +41,8 @@ class Calibration:
         height, width = bgr.shape[:2]
         if (width, height) != (self.lens.width, self.lens.height):
             raise GoosesightError(
-                f"{picture}: is {width}x{height}, but {self.origin} is for {self.lens.width}x{self.lens.height}; "
-                "give the intrinsics for this size"
+                f"{picture}: is {width}x{height}, but {self.origin} is for "
+                f"{self.lens.width}x{self.lens.height}; give the intrinsics for this size"
             )
         return self.lens
 

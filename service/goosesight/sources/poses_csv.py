@@ -2,18 +2,15 @@
 
 import csv
 import math
-import statistics
-from itertools import pairwise
 from pathlib import Path
 
 from goosesight.core.errors import GoosesightError
-from goosesight.core.pose_history import MAX_GAP_NS, PoseHistory
+from goosesight.core.pose_history import PoseHistory
 from goosesight.core.units import to_ns
 
 COLUMNS = ("t_s", "north_m", "east_m", "down_m", "qw", "qx", "qy", "qz")
 HEIGHT = "agl_m"  # may be absent or blank: the height is then unknown
 SEPARATORS = ",;\t|"
-MISSING_ROWS_BRIDGED = 3
 MAX_MAGNITUDE = 4e9  # keeps times, in nanoseconds, inside 64 bits
 
 
@@ -26,15 +23,12 @@ def read_poses(path: Path) -> PoseHistory:
         raise GoosesightError(f"{path}: is not UTF-8 text; save it as CSV UTF-8") from error
     except (ValueError, csv.Error) as error:
         raise GoosesightError(f"{path}: {error}") from error
-    steps_s = [after[0] - before[0] for before, after in pairwise(rows)]
-    usual_ns = to_ns(statistics.median_low(steps_s or [0]))
-    history = PoseHistory(max_gap_ns=max(MAX_GAP_NS, MISSING_ROWS_BRIDGED * usual_ns), keep_ns=None)
-    for time_s, north, east, down, qw, qx, qy, qz, agl_m in rows:
-        history.add_attitude(to_ns(time_s), (qw, qx, qy, qz))
-        history.add_position(to_ns(time_s), (north, east, down))
-        if not math.isnan(agl_m):
-            history.add_ground(to_ns(time_s), down + agl_m)
-    return history
+    return PoseHistory.of(
+        [
+            (to_ns(time_s), (north, east, down), (qw, qx, qy, qz), None if math.isnan(agl_m) else agl_m)
+            for time_s, north, east, down, qw, qx, qy, qz, agl_m in rows
+        ]
+    )
 
 
 def _rows(lines: list[str]) -> list[list[float]]:

@@ -1,6 +1,5 @@
 """A simulation written as a folder that `replay` reads, with its truth and its config."""
 
-import math
 from pathlib import Path
 
 import cv2
@@ -9,13 +8,12 @@ from tqdm import tqdm
 
 from goosesight.core.errors import GoosesightError
 from goosesight.core.rotations import quaternion_from_rpy, rpy_from_matrix
-from goosesight.core.units import Array
+from goosesight.core.units import NS_PER_S, Array
 from goosesight_tools.sim.scenario import Scenario
 from goosesight_tools.sim.sensor import DEPTH_SCALE_M
 from goosesight_tools.sim.simulation import Sighting, Simulation
 
 POSE_COLUMNS = "t_s,north_m,east_m,down_m,qw,qx,qy,qz,agl_m"
-POSE_MARGIN_S = 0.2  # before the first frame and after the last, for trying other delays
 
 
 class TruthLine(msgspec.Struct):
@@ -41,7 +39,7 @@ def write_folder(simulation: Simulation, out: Path) -> None:
 
 def _write_frames(simulation: Simulation, out: Path) -> None:
     with (out / "truth.jsonl").open("wb") as truth:
-        for index in tqdm(range(simulation.frame_count), desc="simulating", unit="frame"):
+        for index in tqdm(range(simulation.frame_count), desc="simulating", unit="frame", disable=None):
             frame, name = simulation.frame(index), f"{index:06d}.png"
             _write_png(out / "color" / name, frame.bgr)
             if frame.depth is not None:
@@ -72,14 +70,9 @@ def _config(scenario: Scenario) -> str:
 
 
 def _poses(simulation: Simulation) -> str:
-    scenario = simulation.scenario
-    margin_s = POSE_MARGIN_S + abs(scenario.delay_ms) / 1000
-    first = math.floor(-margin_s * scenario.pose_rate_hz)
-    last = math.ceil(((simulation.frame_count - 1) / scenario.fps + margin_s) * scenario.pose_rate_hz)
     lines = [POSE_COLUMNS]
-    for sample in range(first, last + 1):
-        t_s = sample / scenario.pose_rate_hz
-        pose = simulation.reported_pose(t_s)
+    for pose in simulation.reported_poses():
+        t_s = pose.time_ns / NS_PER_S
         quaternion = quaternion_from_rpy(*rpy_from_matrix(pose.ned_from_body))
         lines.append(
             ",".join(f"{value:.6f}" for value in (t_s, *pose.position_ned_m, *quaternion, pose.agl_m))

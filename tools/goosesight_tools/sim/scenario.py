@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass, field
 
+import msgspec
+
+from goosesight.config import Config
 from goosesight.core.errors import GoosesightError
 from goosesight.core.pose import Mount
 
@@ -64,3 +67,13 @@ class Scenario:
                 raise GoosesightError(f"scenario: {name} is {value}; give a number from {least} to {most}")
         if not all(map(math.isfinite, (*self.mount.rpy_deg, *self.mount.xyz_m))):
             raise GoosesightError("scenario: the mount holds NaN or infinity; give angles such as 0, -45, 0")
+
+    def applied_to(self, config: Config) -> Config:
+        """The config, with the camera that this scenario flies."""
+        camera = msgspec.structs.replace(
+            config.camera,
+            mount_rpy_deg=self.mount.rpy_deg,
+            mount_xyz_m=self.mount.xyz_m,
+            delay_ms=self.delay_ms,
+        )
+        return msgspec.structs.replace(config, camera=camera)

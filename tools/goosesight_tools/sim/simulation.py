@@ -8,6 +8,8 @@ import numpy as np
 from goosesight.core import boxes
 from goosesight.core.frame import Frame
 from goosesight.core.pose import Pose
+from goosesight.core.pose_history import PoseHistory
+from goosesight.core.rotations import quaternion_from_rpy, rpy_from_matrix
 from goosesight.core.units import Vector3, to_ns
 from goosesight_tools.sim import sensor
 from goosesight_tools.sim.flight import Flight, PoseNoise
@@ -17,6 +19,7 @@ from goosesight_tools.sim.scene import Scene
 from goosesight_tools.sim.world import World
 
 STREAM = 0  # keeps a flight apart from the training picture that has the same seed
+POSE_MARGIN_S = 0.2  # before the first frame and after the last, for trying other delays
 LEAST_STEP_RATE_HZ = 30  # of the animals, however slow the camera
 
 
@@ -96,6 +99,22 @@ class Simulation:
         """What the autopilot believes."""
         pose = self.true_pose(t_s)
         return self._pose_noise.added_to(pose) if self.scenario.pose_noise else pose
+
+    def reported_poses(self) -> list[Pose]:
+        """At the scenario's rate, from a little before the first frame to a little after the last."""
+        scenario = self.scenario
+        margin_s = POSE_MARGIN_S + abs(scenario.delay_ms) / 1000
+        first = math.floor(-margin_s * scenario.pose_rate_hz)
+        last = math.ceil(((self.frame_count - 1) / scenario.fps + margin_s) * scenario.pose_rate_hz)
+        return [self.reported_pose(sample / scenario.pose_rate_hz) for sample in range(first, last + 1)]
+
+    def pose_history(self) -> PoseHistory:
+        """The reported poses, with no more in them than poses.csv has."""
+        samples = []
+        for pose in self.reported_poses():
+            q = quaternion_from_rpy(*rpy_from_matrix(pose.ned_from_body))
+            samples.append((pose.time_ns, tuple(pose.position_ned_m.tolist()), q, pose.agl_m))
+        return PoseHistory.of(samples)
 
     def exposure_s(self, index: int) -> float:
         """When a frame was really taken: its stamp, index / fps, less the delay."""

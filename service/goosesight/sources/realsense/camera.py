@@ -98,7 +98,7 @@ class Camera:
         return pipeline
 
     def _exposure_ns(self, pair: Pair, clock: DeviceClock) -> int:
-        """A frame is stamped as its readout starts; the metadata tells how long before that mid-exposure was."""
+        """A frame is stamped as its readout starts; the metadata tells how much earlier mid-exposure was."""
         color = pair.color
         readout_us, middle_us = metadata(color, "frame_timestamp"), metadata(color, "sensor_timestamp")
         earlier_us = (readout_us - middle_us) % 2**32 if readout_us and middle_us else 0

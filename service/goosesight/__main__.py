@@ -1,0 +1,3 @@
+from goosesight.cli import main
+
+main()

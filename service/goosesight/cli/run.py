@@ -1,0 +1,35 @@
+"""`goosesight run`."""
+
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from goosesight.cli import options
+from goosesight.config import Config
+from goosesight.runtime.loop import Loop
+from goosesight.runtime.outputs import Outputs
+from goosesight.runtime.source import Source, camera_source
+
+
+@click.command()
+@options.configured
+@options.mavlink
+@options.jsonl
+@options.video
+def run(config: Config, mavlink: tuple[str, ...], jsonl: Path | None, video: Path | None) -> None:
+    """Find targets with the RealSense camera and send them over MAVLink, until Ctrl-C or SIGTERM.
+
+    --mavlink replaces the config's links.
+    """
+    outputs = Outputs(jsonl, video, config.camera.fps)
+    serve(config.with_links(*mavlink) if mavlink else config, camera_source(config.camera), outputs)
+
+
+def serve(config: Config, source: Source, outputs: Outputs) -> None:
+    """Being told to stop is how a service ends, so it is no failure."""
+    with suppress(KeyboardInterrupt), Loop(config, source) as loop:
+        with suppress(KeyboardInterrupt):
+            deque(outputs.follow(loop), maxlen=0)
+        outputs.log_summary(loop.dropped)

@@ -1,0 +1,70 @@
+"""The config's detectors, each run at its own rate."""
+
+import logging
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from goosesight.core.detections import Detections
+from goosesight.core.errors import ConfigError
+from goosesight.core.frame import Frame
+from goosesight.core.units import NS_PER_S
+from goosesight.detection.detector import Detector, Spent
+from goosesight.detection.settings import DetectorSettings
+
+log = logging.getLogger(__name__)
+
+EARLY_SHARE = 0.05  # of a period: 10 Hz of a 30 Hz camera is every third frame, though stamps jitter
+
+
+class Detectors:
+    """Use it in a `with`. `spent` is the last frame's time, summed over those that ran."""
+
+    def __init__(self, settings: Sequence[DetectorSettings], picture_size: tuple[int, int]) -> None:
+        with ExitStack() as opened:
+            self.each = [opened.enter_context(Detector(one, picture_size)) for one in settings]
+            _check_roles(self.each)
+            self._opened = opened.pop_all()
+        self.guarded = any(one.guard for one in settings)
+        self.spent = Spent()
+        self._due_ns = [-math.inf] * len(settings)
+        for detector in self.each:
+            log.info("%s: %s", detector.model.path.name, detector.roles)
+            log.info("%s: runs on %s", detector.model.path.name, detector.backend_choice)
+
+    def __enter__(self) -> "Detectors":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def detect(self, frame: Frame) -> tuple[Detections, ...]:
+        found, self.spent = [], Spent()
+        for index, detector in enumerate(self.each):
+            if self._take_turn(index, frame.exposure_ns):
+                found.append(detector.detect(frame.bgr))
+                self.spent.preprocess_ns += detector.spent.preprocess_ns
+                self.spent.network_ns += detector.spent.network_ns
+                self.spent.decode_ns += detector.spent.decode_ns
+        return tuple(found)
+
+    def _take_turn(self, index: int, time_ns: int) -> bool:
+        if (rate_hz := self.each[index].settings.rate_hz) is None:
+            return True
+        period_ns, due_ns = NS_PER_S / rate_hz, self._due_ns[index]
+        if time_ns < due_ns - EARLY_SHARE * period_ns:
+            return False
+        self._due_ns[index] = (due_ns if time_ns < due_ns + period_ns else time_ns) + period_ns
+        return True
+
+
+def _check_roles(detectors: Sequence[Detector]) -> None:
+    for detector in detectors:
+        if detector.settings.guard and "person" not in detector.roles.keep_clear:
+            raise ConfigError(f"{detector.model.path}: has no class 'person', so it cannot be the guard")
+    if not any(detector.roles.target for detector in detectors):
+        model = detectors[0].model
+        raise ConfigError(
+            f"{model.path}: has no target class; set `target` in [[detector]] "
+            f"to some of {', '.join(model.names)}"
+        )

@@ -1,0 +1,49 @@
+"""What the loop is fed from: the camera, or a recording played fast or in real time."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from goosesight.core.errors import GoosesightError
+from goosesight.core.health import Fault
+from goosesight.core.pose import Pose
+from goosesight.sources.clip import Clip
+from goosesight.sources.feeds import Producer
+from goosesight.sources.settings import CameraSettings
+
+PoseLookup = Callable[[int], Pose | None]
+# live: stamped on the monotonic clock. The others are stamped from the start of the recording.
+Pace = Literal["live", "realtime", "fast"]
+
+
+@dataclass(frozen=True)
+class Source:
+    frames: Producer
+    picture_size: tuple[int, int]
+    pace: Pace
+    newest_only: bool = False
+    poses: PoseLookup | None = None  # None takes them from the link, unless the pace is fast
+    faults: Callable[[], Fault] | None = None  # why a live source gives no frames
+    on_start: Callable[[int], None] | None = None  # told the monotonic time of its own time 0
+
+
+def camera_source(settings: CameraSettings) -> Source:
+    from goosesight.sources.realsense.camera import Camera
+
+    camera = Camera(settings)
+    size = (settings.width, settings.height)
+    return Source(camera.frames(), size, "live", newest_only=True, faults=lambda: camera.faults)
+
+
+def clip_source(
+    clip: Clip, name: object, pace: Pace = "fast", newest_only: bool = False, poses: PoseLookup | None = None
+) -> Source:
+    """`poses` outranks the clip's own. The first frame is read now, so that a bad file fails at once."""
+    if (first := next(clip.frames, None)) is None:
+        raise GoosesightError(f"{name}: holds no frame that can be read")
+    frames = (frame for frame in itertools.chain([first], clip.frames))
+    height, width = first.bgr.shape[:2]
+    return Source(
+        frames, (width, height), pace, newest_only, poses or (clip.poses.at if clip.poses else None)
+    )
