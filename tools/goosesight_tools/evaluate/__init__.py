@@ -1,0 +1,1 @@
+"""`goosesight model eval`: how well any model does, through the code that flies."""
