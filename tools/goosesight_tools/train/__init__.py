@@ -1,0 +1,1 @@
+"""`goosesight model train`: from labelled folders to an ONNX file that the service runs."""

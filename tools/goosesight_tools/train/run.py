@@ -1,0 +1,124 @@
+"""One training run and its folder: checkpoint, curves, model and validation report."""
+
+import csv
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import torch
+from tqdm import tqdm
+
+from goosesight.core.errors import GoosesightError
+from goosesight.detection.settings import DetectorSettings
+from goosesight_tools.datasets.outputs import check_fresh_folder, make_folder
+from goosesight_tools.datasets.recipe import TrainingRecipe
+from goosesight_tools.datasets.sources import PictureSet, load_sets
+from goosesight_tools.evaluate.command import write_report
+from goosesight_tools.evaluate.figures import as_text, summarize
+from goosesight_tools.evaluate.plots import new_plot
+from goosesight_tools.evaluate.trial import Trial, run_trial
+from goosesight_tools.train.calibrate import calibrate
+from goosesight_tools.train.graph import Calibration, read_weights, write_onnx, write_weights
+from goosesight_tools.train.network import Network, best_device
+from goosesight_tools.train.stock import gather
+from goosesight_tools.train.trainer import Trainer
+
+LADDER_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Run:
+    recipe: TrainingRecipe
+    data_root: Path
+    folder: Path
+    workers: int
+    threads: int | None
+    say: Callable[[str], None]
+
+    def train(self, start_from: Path | None, resume: bool) -> None:
+        self._check_folder(resume)
+        torch.manual_seed(self.recipe.training.seed)
+        classes, checkpoint = self.recipe.classes, self.folder / "checkpoint.pt"
+        network = read_weights(start_from, classes) if start_from else Network(len(classes))
+        trainer = Trainer(network, self.recipe.training, device := best_device())
+        if resume:
+            trainer.restore(checkpoint)
+        sets = load_sets(self.recipe.data, self.data_root, ("train", "validation"))
+        self._describe(sets)
+        stock = gather([group.part("train") for group in sets], classes)
+        make_folder(self.folder)
+        (self.folder / "recipe.json").write_bytes(msgspec.json.format(msgspec.json.encode(self.recipe)))
+        trainer.save(checkpoint)
+        steps = self.recipe.training.steps
+        with tqdm(desc=f"training on {device}", total=steps, initial=trainer.step, disable=None) as progress:
+            while trainer.step < steps:
+                trainer.run_round(stock, self.workers, progress.update)
+                trainer.save(checkpoint)
+                write_curves(trainer.history, self.folder)
+                self.say(
+                    "step {step}: score loss {score_loss:.3f}, box loss {box_loss:.3f}".format(
+                        **trainer.history[-1]
+                    )
+                )
+        self.export(trainer.averaged.cpu(), [group.part("validation") for group in sets])
+
+    def _check_folder(self, resume: bool) -> None:
+        saved = self.folder / "recipe.json"
+        if not resume:
+            check_fresh_folder(self.folder, "add --resume to go on with it, or name a new folder")
+        elif not saved.is_file():
+            raise GoosesightError(f"{self.folder}: holds no run to resume; leave out --resume")
+        elif saved.read_bytes() != msgspec.json.format(msgspec.json.encode(self.recipe)):
+            raise GoosesightError(
+                f"{saved}: this run began with other settings; repeat its command with --resume"
+            )
+
+    def _describe(self, sets: list[PictureSet]) -> None:
+        """Say what is in each split, and stop now if there is nothing to learn."""
+        target = self.recipe.classes[0]
+        labels = {label for group in sets for picture in group.pictures for label in picture.labels}
+        if not any(target in p.labels for group in sets for p in group.part("train").pictures):
+            mend = "add scenes" if target in labels else "name your label for it with --target"
+            found = ", ".join(sorted(labels)) or "none"
+            raise GoosesightError(
+                f"no training scene has a box labelled {target!r} (labels found: {found}); {mend}"
+            )
+        for group in sets:
+            train, validation = (len(group.part(split).pictures) for split in ("train", "validation"))
+            self.say(f"{group.source.path}: {train} pictures to train on, {validation} to validate on")
+
+    def export(self, network: Network, validation: list[PictureSet]) -> None:
+        classes, path = self.recipe.classes, self.folder / "detector.onnx"
+        write_weights(network, classes, path.with_suffix(".npz"))
+        calibration = calibrate(self._try(network, Calibration(), validation), self.recipe.limits)
+        if calibration is None:
+            self.say("too few validation finds to calibrate on: temperature and threshold are guesses")
+            calibration = Calibration()
+        trial = self._try(network, calibration, validation)
+        if trial.sets:
+            figures = summarize(trial, calibration.min_score)
+            write_report(trial, figures, self.folder / "validation")
+            self.say(f"On the validation scenes, which also set the threshold:\n{as_text(figures)}")
+
+    def _try(self, network: Network, calibration: Calibration, sets: list[PictureSet]) -> Trial:
+        classes, path = self.recipe.classes, self.folder / "detector.onnx"
+        write_onnx(network, classes, calibration, path)
+        settings = DetectorSettings(
+            model=path, target=(classes[0],), keep_clear=tuple(classes[1:]), threads=self.threads
+        )
+        return run_trial(settings, sets, classes, LADDER_PASSES)
+
+
+def write_curves(history: list[dict[str, float]], folder: Path) -> None:
+    with (folder / "curves.csv").open("w", newline="") as file:
+        table = csv.DictWriter(file, list(history[0]))
+        table.writeheader()
+        table.writerows(history)
+    figure, axes = new_plot("Training loss, the mean of each round", "step", "loss for an object")
+    for name in history[0]:
+        if name.endswith("_loss"):
+            axes.plot([row["step"] for row in history], [row[name] for row in history], ".-", label=name)
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    figure.savefig(folder / "curves.png", dpi=110)
