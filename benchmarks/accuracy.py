@@ -25,7 +25,7 @@ from goosesight_tools.sim.simulation import Simulation
 from goosesight_tools.sim.trial import LATENCY_NS, TRANSIT_NS, fly
 
 # One goose, so that a large error cannot be hidden by pairing the target with a neighbour.
-ALONE = Scenario(geese=1, people=0, dogs=0, flight="yaw", pose_rate_hz=10, duration_s=4)
+ALONE = Scenario(geese=1, people=0, dogs=0, flight="yaw", pose_rate_hz=10, duration_s=2)
 CASES = {
     "20 m, exact poses, no stereo": replace(ALONE, slant_range_m=20, stereo_limit_m=0),
     **{f"{m} m, noisy poses": replace(ALONE, slant_range_m=m, pose_noise=True) for m in (5, 10, 20, 30)},
@@ -64,10 +64,10 @@ def score(scenario, seeds, detector):
 
 @click.command(help=__doc__)
 @click.option("--first-seed", default=5000, help="Seeds below 1000 were used in development.")
-@click.option("--seeds", default=40)
+@click.option("--seeds", default=100)
 @click.option("--model", type=Path, is_flag=False, flag_value=bundled_model(), help="In place of the oracle.")
 def main(first_seed, seeds, model):
-    print("| Case | Tracked | Error p50, p95 (m) | Textbook p50, p95 (m) | Within two sigma: N, E, D |")
+    print("| Case | Tracked | Error p50, p95 (m) | Textbook p50, p95 (m) | Within two sigma: N, E, D, all |")
     print("|---|---|---|---|---|")
     with Detector(DetectorSettings(model=model)) if model else nullcontext() as network:
         detector = (lambda frame: network.detect(frame.bgr)) if network else Oracle()
@@ -77,7 +77,8 @@ def main(first_seed, seeds, model):
                 ", ".join(f"{m:.2f}" for m in np.percentile(found[who] or [np.nan], (50, 95)))
                 for who in ("ours", "textbook")
             )
-            within = ", ".join(f"{share:.0%}" for share in np.mean(found["within"] or [[0] * 3], axis=0))
+            within = np.array(found["within"] or [[False] * 3])
+            within = ", ".join(f"{share:.0%}" for share in [*within.mean(axis=0), within.all(axis=1).mean()])
             print(f"| {name} | {np.mean(found['tracked']):.0%} | {ours} | {theirs} | {within} |", flush=True)
 
 

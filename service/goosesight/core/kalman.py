@@ -1,8 +1,8 @@
 """A constant-velocity Kalman filter over N tracks at once: states (N, 6), covariances (N, 6, 6)."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from goosesight.core.assignment import linear_sum_assignment
 from goosesight.core.units import Array
 
 GATE = 16.3  # chi-squared with three degrees of freedom, 99.9%

@@ -31,6 +31,7 @@ TRACK = np.dtype(
 # Evidence. A false alarm tends to repeat, so one sighting counts for little however high its score.
 PRIOR, CONFIRMED, CERTAIN = -2.0, 2.5, 6.0
 HIT_BOOST, WEAKEST_HIT, STRONGEST_HIT = 2.0, 0.8, 1.8
+CLOSE_HIT_SIGMAS = 3.0
 MISS_CONFIRMED, MISS_TENTATIVE = 0.4, 0.7
 CONFIRMED_BONUS = 4.0  # in the assignment, so that a stray tentative track does not steal from a known one
 TENTATIVE_NS = 3 * NS_PER_S // 2
@@ -79,6 +80,8 @@ class Tracker:
     ) -> Array:
         """Take in the usable detections. Returns each detection's track id, or 0."""
         rows, columns, distances = self._associate(detections, ranged, points, usable)
+        chance = np.zeros(len(detections))
+        chance[columns] = self._chance(rows, columns, ranged, view)
         self._correct(rows, columns, distances, ranged, points)
         self._count_misses(rows, detections, view)
         new = usable.copy()
@@ -86,7 +89,7 @@ class Tracker:
         born = self._start(np.flatnonzero(new), detections, ranged, points, view)
         rows = np.concatenate([rows, np.arange(len(self.tracks) - len(born), len(self.tracks))])
         columns = np.concatenate([columns, born])
-        self._count_hits(rows, columns, detections, ranged, points)
+        self._count_hits(rows, columns, detections, ranged, points, chance)
         ids = np.zeros(len(detections), np.int64)
         ids[columns] = self.tracks["id"][rows]
         self._drop_disproved()
@@ -131,6 +134,18 @@ class Tracker:
             new * (switched * (1 + _traces(self.tracks["range_bias"])[rows] / _traces(new)))[:, None, None]
         )
         return spread
+
+    def _chance(self, rows: Array, columns: Array, ranged: Ranged, view: View) -> Array | float:
+        """How much less a hit proves for lying wide of a tentative track: the log of the area, in which
+        clutter could have fallen as well, over that of a close hit."""
+        tentative = self.tracks["id"][rows] == 0
+        if not tentative.any():
+            return 0.0
+        offsets_m = self.tracks["state"][rows, :3] - view.position_m
+        missed_rad2 = 1 - (offsets_m * ranged.rays[columns]).sum(axis=1) ** 2 / (offsets_m**2).sum(axis=1)
+        area = missed_rad2 / (CLOSE_HIT_SIGMAS * ranged.ray_sigma_rad[columns]) ** 2
+        chance: Array = tentative * np.log(np.maximum(area, 1))
+        return chance
 
     def _correct(self, rows: Array, columns: Array, distances: Array, ranged: Ranged, points: Points) -> None:
         tracks = self.tracks
@@ -180,10 +195,17 @@ class Tracker:
         return columns
 
     def _count_hits(
-        self, rows: Array, columns: Array, detections: Detections, ranged: Ranged, points: Points
+        self,
+        rows: Array,
+        columns: Array,
+        detections: Detections,
+        ranged: Ranged,
+        points: Points,
+        chance: Array,
     ) -> None:
         tracks, scores = self.tracks, np.minimum(detections.scores[columns], 0.99)
         weight = np.minimum(np.maximum(np.log(scores / (1 - scores)) + HIT_BOOST, WEAKEST_HIT), STRONGEST_HIT)
+        weight = np.maximum(weight - chance[columns], 0)
         tracks["evidence"][rows] = np.minimum(np.maximum(tracks["evidence"][rows], PRIOR) + weight, CERTAIN)
         tracks["label"][rows] = detections.labels[columns]
         tracks["bias"][rows], tracks["range_bias"][rows] = points.bias[columns], points.range_bias[columns]

@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from goosesight.core.units import Vector3
 from goosesight.detection.preprocess import ColorOrder, Padding
 
 Layout = Literal["yolov8", "yolov5", "yolox", "yolox_decoded", "end_to_end", "detr", "detr_sigmoid"]
 BackendName = Literal["auto", "tensorrt", "cuda", "cpu"]
 Fraction = Annotated[float, Meta(gt=0, le=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Finite = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Side = Annotated[int, Meta(ge=32, le=4096)]
 
 
@@ -26,7 +26,7 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     input_size: tuple[Side, Side] | None = None
     color_order: ColorOrder | None = None
     scale: Positive | None = None
-    mean: Vector3 | None = None
+    mean: tuple[Finite, Finite, Finite] | None = None
     std: tuple[Positive, Positive, Positive] | None = None
     padding: Padding | None = None
     pad_value: Annotated[int, Meta(ge=0, le=255)] | None = None

@@ -90,7 +90,9 @@ def _named_shots(color: Path, depth: Path | None, fps: float) -> list[_Shot]:
 def _images(folder: Path) -> list[Path]:
     """In natural order, so that 9 comes before 10; hidden files, such as macOS leaves, are not frames."""
     images = [
-        p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".") and not path.is_dir()
     ]
     return sorted(images, key=lambda path: (_words_and_numbers(path), path.name))
 

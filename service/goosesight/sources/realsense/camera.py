@@ -3,7 +3,6 @@
 import itertools
 import logging
 import time
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyrealsense2 as rs
@@ -28,15 +27,10 @@ MAX_DEPTH_SIZE = (1280, 720)
 
 
 class Camera:
-    """`find_devices` lists what is plugged in; the default asks the SDK."""
-
-    def __init__(
-        self, settings: CameraSettings, find_devices: Callable[[], Iterable[Any]] | None = None
-    ) -> None:
+    def __init__(self, settings: CameraSettings) -> None:
         self.faults = Fault.NO_CAMERA
         self._settings = settings
         self._context = rs.context()
-        self._find_devices = find_devices or self._context.query_devices
         self._indices = itertools.count()
         self._last_exposure_ns = 0
 
@@ -56,7 +50,7 @@ class Camera:
 
     def _device(self) -> Any:
         # Starting a pipeline with no camera would hold the GIL, and so every thread, for 15 s.
-        for device in self._find_devices():
+        for device in self._context.query_devices():
             if self._settings.serial in (None, _info(device, "serial_number")):
                 return device
         wanted = f" with serial {self._settings.serial}" if self._settings.serial else ""
