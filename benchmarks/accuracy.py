@@ -25,9 +25,9 @@ from goosesight_tools.sim.simulation import Simulation
 from goosesight_tools.sim.trial import LATENCY_NS, TRANSIT_NS, fly
 
 # One goose, so that a large error cannot be hidden by pairing the target with a neighbour.
-ALONE = Scenario(geese=1, people=0, dogs=0, flight="yaw", pose_rate_hz=10, duration_s=2)
+ALONE = Scenario(geese=1, people=0, dogs=0, flight="yaw", pose_rate_hz=10, duration_s=1)
 CASES = {
-    "20 m, exact poses, no stereo": replace(ALONE, slant_range_m=20, stereo_limit_m=0),
+    "20 m, exact poses, no stereo": replace(ALONE, slant_range_m=20, stereo_limit_m=0, duration_s=4),
     **{f"{m} m, noisy poses": replace(ALONE, slant_range_m=m, pose_noise=True) for m in (5, 10, 20, 30)},
 }
 MATCH_M = 10.0

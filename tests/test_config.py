@@ -28,9 +28,10 @@ def test_a_model_is_found_beside_the_file(file, text):
     )
 
 
-def test_an_empty_file_is_the_defaults(file):
+def test_an_empty_file_is_the_defaults_and_the_log_says_so(file, caplog):
     file.write_text("")
     assert load_config(file) == Config()
+    assert "is empty" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The config file: one TOML table for each package's own settings."""
 
 import difflib
+import logging
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,8 @@ from goosesight.detection.settings import DetectorSettings
 from goosesight.mavlink.settings import LinkSettings, MavlinkSettings
 from goosesight.pipeline.settings import TrackingSettings
 from goosesight.sources.settings import CameraSettings
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 1_000_000
 MAX_DETECTORS = 8
@@ -72,6 +75,8 @@ def load_config(path: Path | None) -> Config:
         with path.open("rb") as file:
             if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
                 raise ConfigError(f"{path}: is over 1 MB, so it is not a config file")
+        if not content:
+            log.warning("%s: the file is empty, so every setting is its default", path)
         return msgspec.toml.decode(content.decode("utf-8-sig"), type=Config, dec_hook=beside_the_file)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error

@@ -181,9 +181,11 @@ def test_a_full_disk_is_one_line(clip, model):
 
 def test_a_missing_extra_is_named():
     script = "import sys; sys.modules['torch'] = None; from goosesight.cli import main; main()"
-    done = subprocess.run([sys.executable, "-c", script, "model", "train"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, "model", "train", "-o", "x", "y"], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert '".[train]"' in done.stderr
+    assert "[train]" in done.stderr
 
 
 def test_inspect_prints_what_was_understood(shared):

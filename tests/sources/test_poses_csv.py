@@ -47,6 +47,7 @@ def test_a_blank_height_is_unknown_and_not_zero(file):
         (POSES_HEADER, "no poses"),
         (CLEAN.replace("east_m", "x"), "no column east_m"),
         (CLEAN.replace("2.5", "abc"), "line 3: north_m is 'abc'"),
+        (CLEAN.replace("0.5,", "#DIV/0!,"), "line 3: t_s is '#DIV/0!'"),
         (CLEAN[:-12], "line 3: q"),
         (CLEAN.replace("1,0,0,0,9", "0,0,0,0,9"), "line 3: .* not a unit quaternion"),
     ],

@@ -37,6 +37,8 @@ BUILDS = {
     "dog": Build(0.4, 0.15, 0.85, 1.6),
 }
 UNKNOWN_BUILD = Build(0.0, 0.5)
+_BUILD_ROWS = {name: row for row, name in enumerate(BUILDS)}
+_BUILD_TABLE = np.array([*BUILDS.values(), UNKNOWN_BUILD], float).T
 
 SPAN_SIGMA = 0.3  # as a share of the span: geese measure 0.3 to 1.0 m, by their age and the side seen
 FLYING_SPAN_M, FLYING_SPAN_SIGMA = 1.0, 0.35
@@ -71,7 +73,7 @@ class Ranger:
 
     def __call__(self, detections: Detections, depth: Depth | None, view: View) -> Ranged:
         boxes, lens = detections.boxes, view.lens
-        build = Build(*np.array([BUILDS.get(name, UNKNOWN_BUILD) for name in detections.labels], float).T)
+        build = Build(*_BUILD_TABLE.take([_BUILD_ROWS.get(name, -1) for name in detections.labels], axis=1))
         rays_camera = lens.rays(geometry.centres(boxes))
         stretch = np.sqrt((rays_camera**2).sum(axis=1))  # range over Z
         rays_camera /= stretch[:, None]

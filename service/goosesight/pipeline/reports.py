@@ -1,5 +1,6 @@
 """Turns the arrays that ranging and tracking work on into the records that go out."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from goosesight.core.units import NS_PER_S, Array
 from goosesight.core.view import View
 
 ROLES: tuple[Role, Role] = ("target", "keep_clear")
+WANDER_S = 5.0  # a pose's errors change by their own size in about this time, which looks like motion
 SAME_PLACE_M = 0.7  # a target this near a person or a dog may well be that person or dog
 
 
@@ -50,66 +52,38 @@ def detection_records(
 
 def target_records(tracks: Array, view: View, has_lens: bool, time_ns: int, ttl_s: float) -> Iterator[Target]:
     """Confirmed tracks: keep-clear first, then the surest and nearest."""
-    tracks = tracks[(tracks["id"] > 0) & ~_outranked(tracks)]
     offsets_m = tracks["state"][:, :3] - view.position_m
     ranges_m = np.sqrt((offsets_m**2).sum(axis=1))
-    variances = tracks["covariance"].diagonal(axis1=1, axis2=2)
-    rows = list(
-        zip(
-            tracks["id"].tolist(),
-            tracks["label"],
-            tracks["keep_clear"].tolist(),
-            (1 / (1 + np.exp(-tracks["evidence"]))).tolist(),
-            _tuples(tracks["state"][:, :3]),
-            _tuples(tracks["state"][:, 3:]),
-            _tuples(np.sqrt(variances[:, :3] + tracks["bias"].diagonal(axis1=1, axis2=2))),
-            np.sqrt(variances[:, 3:].max(axis=1)).tolist(),
-            _tuples(offsets_m / ranges_m[:, None]),
-            ranges_m.tolist(),
-            (tracks["source"] * has_lens).tolist(),
-            ((time_ns - tracks["seen_ns"]) / NS_PER_S).tolist(),
-            tracks["missed"].tolist(),
-            tracks["airborne"].tolist(),
-            strict=True,
-        )
-    )
+    variances, biases = (tracks[name].diagonal(axis1=1, axis2=2) for name in ("covariance", "bias"))
+    positions, velocities = (list(_tuples(tracks["state"][:, part])) for part in (slice(3), slice(3, 6)))
+    sigmas = list(_tuples(np.sqrt(variances[:, :3] + biases)))
+    speed_sigmas = np.sqrt((variances[:, 3:] + biases / WANDER_S**2).max(axis=1)).tolist()
+    facts = tracks[
+        ["id", "label", "keep_clear", "evidence", "source", "seen_ns", "missed", "airborne"]
+    ].tolist()
     reference: Reference = "local_ned" if view.pose else "body_frd"
     origin = view.pose.origin if view.pose else None
-    for index in np.lexsort((ranges_m, -tracks["evidence"].round(), ~tracks["keep_clear"])).tolist():
-        (
-            track,
-            label,
-            keep_clear,
-            confidence,
-            position,
-            velocity,
-            sigma,
-            sigma_v,
-            ray,
-            range_m,
-            source,
-            age_s,
-            missed,
-            airborne,
-        ) = rows[index]
-        ranged = source != NONE
+    order = np.lexsort((ranges_m, -tracks["evidence"].round(), ~tracks["keep_clear"]))
+    for row in order[((tracks["id"] > 0) & ~_outranked(tracks))[order]].tolist():
+        track, label, keep_clear, evidence, source, seen_ns, missed, airborne = facts[row]
+        ranged = has_lens and source != NONE
         # In the body frame a velocity would be mostly the aircraft's own turning.
         moving = ranged and view.pose is not None
         yield Target(
             id=track,
             label=label,
             role=ROLES[keep_clear],
-            confidence=confidence,
+            confidence=1 / (1 + math.exp(-evidence)),
             reference=reference,
-            position_m=position if ranged else None,
-            velocity_m_s=velocity if moving else None,
-            sigma_m=sigma if ranged else None,
-            sigma_velocity_m_s=sigma_v if moving else None,
-            bearing=ray if has_lens and not ranged else None,
-            geodetic=origin.moved(position) if origin and ranged else None,
-            range_m=range_m if ranged else None,
-            range_source=RANGE_SOURCES[source],
-            age_s=age_s,
+            position_m=positions[row] if ranged else None,
+            velocity_m_s=velocities[row] if moving else None,
+            sigma_m=sigmas[row] if ranged else None,
+            sigma_velocity_m_s=speed_sigmas[row] if moving else None,
+            bearing=tuple((offsets_m[row] / ranges_m[row]).tolist()) if has_lens and not ranged else None,
+            geodetic=origin.moved(positions[row]) if origin and ranged else None,
+            range_m=float(ranges_m[row]) if ranged else None,
+            range_source=RANGE_SOURCES[source if ranged else NONE],
+            age_s=(time_ns - seen_ns) / NS_PER_S,
             ttl_s=ttl_s,
             coasting=missed,
             airborne=airborne,

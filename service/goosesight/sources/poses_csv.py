@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from pathlib import Path
 
 from goosesight.core.errors import GoosesightError
@@ -45,7 +46,8 @@ def _rows(lines: list[str]) -> list[list[float]]:
         raise ValueError(f"has no column {', '.join(missing)}")
     rows = []
     for cells in reader:
-        if any(map(str.strip, cells)) and not cells[0].startswith("#"):
+        # A comment, but not a spreadsheet's #DIV/0! or #N/A.
+        if any(map(str.strip, cells)) and not re.match(r"#(?![A-Z/0]+[!?]?$)", cells[0]):
             try:
                 rows.append(_row(header, cells))
             except ValueError as error:

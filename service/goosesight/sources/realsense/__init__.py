@@ -6,6 +6,6 @@ try:
     import pyrealsense2  # noqa: F401
 except ImportError as error:
     raise GoosesightError(
-        f"the RealSense SDK does not load ({error}); it needs `pip install 'goosesight[camera]'` and the "
+        f"the RealSense SDK does not load ({error}); it needs the extra `camera` and the "
         "system packages libusb-1.0-0 and libudev1"
     ) from error
