@@ -23,6 +23,7 @@ from tests.kit.command import refusal
 RECIPE = """
 [training]
 batch = 2
+processes = {processes}
 round_steps = {round_steps}
 
 [[data]]
@@ -38,9 +39,9 @@ def run(*arguments):
     assert result.exit_code == 0, result.output
 
 
-def recipe_for(folder, round_steps):
+def recipe_for(folder, round_steps, processes=1):
     path = folder.parent / f"rounds of {round_steps}.toml"
-    path.write_text(RECIPE.format(path=json.dumps(folder.name), round_steps=round_steps))
+    path.write_text(RECIPE.format(path=json.dumps(folder.name), round_steps=round_steps, processes=processes))
     return path
 
 
@@ -93,8 +94,9 @@ def test_tensorrt_builds_the_export(trained):
     assert len(build_plan(trt, make_logger(trt), graph, (1, 3, 480, 640))) > 100_000
 
 
-def test_a_cut_and_resumed_run_ends_as_an_unbroken_one(spots, tmp_path, monkeypatch):
-    options = "--recipe", recipe_for(spots, 3), "--steps", 6, "--out"
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_cut_and_resumed_run_ends_as_an_unbroken_one(spots, tmp_path, monkeypatch, processes):
+    options = "--recipe", recipe_for(spots, 3, processes), "--steps", 6, "--out"
     run(*options, tmp_path / "whole")
     run(*options, tmp_path / "other seed", "--seed", 1)
     run_round = Trainer.run_round

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goosesight_tools.datasets.picture import Picture
-from goosesight_tools.datasets.recipe import Training
 from goosesight_tools.datasets.sources import PictureSet, Source
 from goosesight_tools.train.augment import random_linear
 from goosesight_tools.train.batches import Batch, Batches, mine, with_mirrors
@@ -36,7 +35,7 @@ def batch_of(boxes):
 @pytest.fixture(scope="module")
 def batches():
     pictures = [Picture.from_pixels(str(seed), *spotted(seed, count=seed % 4)) for seed in range(8)]
-    return Batches(gather([PictureSet(Source("spots"), pictures)], ["goose"]), [], Training(batch=4))
+    return Batches(gather([PictureSet(Source("spots"), pictures)], ["goose"]), [], seed=0, size=4)
 
 
 @given(st.integers(0, 10**6), st.floats(0.12, 1.5), st.booleans())

@@ -23,6 +23,7 @@ class Training(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     learning_rate: Rate = 0.004
     weight_decay: Rate = 0.1
     round_steps: Count = 250  # between checkpoints, which is also when mined negatives come into use
+    processes: Annotated[int, msgspec.Meta(ge=1, le=64)] = 1  # share each batch, on a CPU
     compile: bool = False  # torch.compile: nearly twice as fast on a CPU, but it needs a C++ compiler
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
 

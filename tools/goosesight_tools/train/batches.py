@@ -12,7 +12,6 @@ from torch.utils.data import Dataset
 
 from goosesight.core.boxes import intersections
 from goosesight.core.units import Array
-from goosesight_tools.datasets.recipe import Training
 from goosesight_tools.train.canvas import SIDE_PX
 from goosesight_tools.train.compose import Composer
 from goosesight_tools.train.network import LEVELS, PREPROCESS, SMALL
@@ -47,11 +46,13 @@ class Batches(Dataset[Batch]):
 
     stock: Stock
     mined: list[Array]
-    training: Training
+    seed: int
+    size: int
+    rank: int = 0  # of the process, where several share a step
 
     def __getitem__(self, step: int) -> Batch:
-        composer = Composer(self.stock, self.mined, np.random.default_rng([self.training.seed, step]))
-        canvases = [composer.compose() for _ in range(self.training.batch)]
+        composer = Composer(self.stock, self.mined, np.random.default_rng([self.seed, step, self.rank]))
+        canvases = [composer.compose() for _ in range(self.size)]
         images = np.empty((len(canvases), 3, SIDE_PX, SIDE_PX), np.float32)
         for canvas, image in zip(canvases, images, strict=True):
             PREPROCESS.normalize(canvas.bgr, image)

@@ -21,7 +21,8 @@ MAX_PATCH_PX = 120
 MAX_ZOOM = 1.6
 DISGUISED = 0.2  # of whatever holds no target
 # Mean pastes on a crowded canvas.
-TARGET_PHOTOS, OTHER_PHOTOS, TARGET_CUTOUTS, OTHER_CUTOUTS, BLOBS, MINED = 7.0, 5.0, 2.5, 3.0, 1.5, 3.0
+TARGET_PHOTOS, OTHER_PHOTOS, TARGET_CUTOUTS, OTHER_CUTOUTS, BLOBS, MINED = 7.0, 5.0, 2.0, 2.5, 1.5, 3.0
+SIMULATED = 0.8  # of each class
 
 
 class Composer:
@@ -68,10 +69,14 @@ class Composer:
     def _crowd(self, canvas: Canvas) -> None:
         rng, stock = self._rng, self._stock
         photos = [stock.with_target] * rng.poisson(TARGET_PHOTOS)
-        photos += [stock.without_target] * rng.poisson(OTHER_PHOTOS)
+        photos += [stock.without_target] * rng.poisson(OTHER_PHOTOS / 2)
+        photos += [stock.side_views or stock.without_target] * rng.poisson(OTHER_PHOTOS / 2)
         for turn in rng.permutation(len(photos)):
             if photos[turn]:
                 self._paste_photo(canvas, photos[turn].draw(rng))
+        for label, pool in enumerate(stock.simulated):
+            for _ in range(rng.poisson(SIMULATED) if pool else 0):
+                self._paste_simulated(canvas, pool.draw(rng), label)
         for _ in range(rng.poisson(MINED) if self._mined else 0):
             patch = np.rot90(self._mined[int(rng.integers(len(self._mined)))], 2 * (rng.random() < 0.2))
             self._paste_patch(
@@ -101,9 +106,19 @@ class Composer:
             zoom = min(span_px / sizes(photo.boxes)[row].max(), MAX_ZOOM)
             focus = centres(photo.boxes)[row]
         else:
-            zoom = min(span_px * log_uniform(rng, 1.2, 8) / photo.size.max(), MAX_ZOOM)
+            zoom = min(span_px * log_uniform(rng, 1.1, 6) / photo.size.max(), MAX_ZOOM)
             focus = rng.random(2) * photo.size
-        linear = random_linear(rng, zoom, photo.kind != "photos", tilt=rng.random() < 0.3)
+        self._paste_window(canvas, photo, focus, zoom, span_px)
+
+    def _paste_simulated(self, canvas: Canvas, photo: Photo, label: int) -> None:
+        """The part round one animal, at about its own size unless it is near."""
+        box = photo.boxes[[self._rng.choice(np.flatnonzero(photo.labels == label))]]
+        zoom = min(log_uniform(self._rng, 0.85, 1.2), log_uniform(self._rng, *MEDIUM_PX) / sizes(box).max())
+        self._paste_window(canvas, photo, centres(box)[0], zoom, zoom * sizes(box).max())
+
+    def _paste_window(self, canvas: Canvas, photo: Photo, focus: Array, zoom: float, span_px: float) -> None:
+        rng = self._rng
+        linear = random_linear(rng, zoom, photo.kind in ("ground", "overhead"), tilt=rng.random() < 0.3)
         whole = np.abs(linear).max(axis=1) * photo.size[np.abs(linear).argmax(axis=1)]
         window = np.minimum(whole, span_px * log_uniform(rng, 1.5, 5) * rng.uniform(0.85, 1.2, 2)).clip(
             4, MAX_PATCH_PX

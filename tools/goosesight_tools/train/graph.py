@@ -23,6 +23,9 @@ OVERVIEW = 4
 OVERVIEW_MIN_PX = 140  # anything smaller is seen better at full size
 MAX_LOG_SIZE = 3.0  # keeps exp() finite in FP16
 NMS_IOU = 0.4
+# The threshold is set against false geese, but a missed person costs more than a false one. The other
+# classes therefore pass it at about a third of the odds.
+KEEP_CLEAR_BIAS = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Deployed(nn.Module):
     def __init__(self, network: Network, calibration: Calibration) -> None:
         super().__init__()
         self.network, self._calibration = network, calibration
+        self._biases = torch.full((network.classes, 1, 1), calibration.bias + KEEP_CLEAR_BIAS)
+        self._biases[0] = calibration.bias
         # Average pooling as a convolution, which ONNX Runtime runs several times faster on three channels.
         self._mean = torch.eye(3)[:, :, None, None].repeat(1, 1, OVERVIEW, OVERVIEW) / OVERVIEW**2
 
@@ -58,7 +63,7 @@ class Deployed(nn.Module):
         peaks = (logits == functional.max_pool2d(logits, 3, 1, 1)).float()
         if zoom > 1:
             peaks = peaks * (sizes.amax(dim=1, keepdim=True) > OVERVIEW_MIN_PX).float()
-        scores = (logits / self._calibration.temperature + self._calibration.bias).sigmoid() * peaks
+        scores = (logits / self._calibration.temperature + self._biases).sigmoid() * peaks
         return torch.cat([(cells + offsets) * (level.stride * zoom), sizes, scores], dim=1).flatten(2)
 
 

@@ -73,6 +73,7 @@ class Network(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
+        self.classes = classes
         self.down8 = nn.Sequential(_block(3, 32, 5, 4), _block(32, 48, stride=2), _Residual(48))
         self.down16 = nn.Sequential(_block(48, 64, stride=2), _Residual(64))
         self.down32 = nn.Sequential(

@@ -10,6 +10,7 @@ MOMENTUM = 0.95
 ADAM_RMS = 0.2  # the typical size of an AdamW step; matching it lets both share one learning rate
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # a quintic that drives singular values towards 1 in five rounds
 WARM_UP = 0.02
+MAX_WARM_UP_STEPS = 200
 COOL_DOWN = 0.6
 
 
@@ -24,7 +25,9 @@ def orthogonalize(matrix: Tensor) -> Tensor:
 
 def rate_share(step: int, steps: int) -> float:
     """Of the full learning rate: up, level, then straight down."""
-    return min((step + 1) / (WARM_UP * steps), 1.0, (steps - step) / (COOL_DOWN * steps))
+    return min(
+        (step + 1) / min(WARM_UP * steps, MAX_WARM_UP_STEPS), 1.0, (steps - step) / (COOL_DOWN * steps)
+    )
 
 
 class Optimizer:

@@ -59,8 +59,10 @@ class Stock:
     everything: Pool
     with_target: Pool
     without_target: Pool
+    side_views: Pool  # without a target: shrunk, these look most like the photos with one
     empty: Pool  # no box of any class
     cutouts: list[Pool]  # one for each class
+    simulated: list[Pool]  # for each class, the simulated pictures that show it
 
 
 def gather(sets: list[PictureSet], classes: list[str]) -> Stock:
@@ -79,8 +81,13 @@ def gather(sets: list[PictureSet], classes: list[str]) -> Stock:
         everything=Pool(photos),
         with_target=Pool([entry for entry in pasteable if 0 in entry[0].labels]),
         without_target=Pool([entry for entry in pasteable if 0 not in entry[0].labels]),
+        side_views=Pool([e for e in pasteable if 0 not in e[0].labels and e[0].kind == "photos"]),
         empty=Pool([entry for entry in pasteable if not len(entry[0].labels)]),
         cutouts=[Pool(found) for found in cutouts],
+        simulated=[
+            Pool([entry for entry in photos if entry[0].kind == "simulated" and label in entry[0].labels])
+            for label in range(len(classes))
+        ],
     )
 
 

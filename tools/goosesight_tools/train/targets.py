@@ -17,7 +17,8 @@ SIZE_SLACK = 1.3  # a head is not blamed for finding an object this far outside 
 SPREAD = 0.2  # of a box's side: the standard deviation of the bell round its centre
 CORE = 0.7  # cells this high on the bell are positives, so a score says "goose", not "its exact centre"
 BOX_FROM = 0.3  # cells this high on the bell learn the box, since any of them may be the peak
-BOX_WEIGHT = 0.5
+BOX_WEIGHT = 0.75
+MAX_OFFSET_SHARE = 2.0  # that of an 8 px side; the centre of a thinner box is mostly noise
 
 
 class Targets(NamedTuple):
@@ -82,7 +83,8 @@ def loss(outputs: list[Maps], targets: list[list[Tensor]]) -> tuple[Tensor, Tens
         )
         error = (boxes.float().contiguous() - box).abs() * box_weight
         # An offset counts as a share of the box's side, so that large boxes do not take all the effort.
-        box_terms.append((error[:, :2] * (-box[:, 2:]).exp()).sum() / 2 + error[:, 2:].sum())
+        shares = (-box[:, 2:]).exp().clamp(max=MAX_OFFSET_SHARE)
+        box_terms.append((error[:, :2] * shares).sum() / 2 + error[:, 2:].sum())
         objects.append(positive.sum())
     count = torch.stack(objects).sum().clamp(min=1)
     return torch.stack(score_terms).sum() / count, BOX_WEIGHT * torch.stack(box_terms).sum() / count

@@ -2,7 +2,10 @@
 
 import copy
 import logging
-from collections.abc import Callable
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -19,6 +22,7 @@ from goosesight_tools.train.network import Network
 from goosesight_tools.train.optimizer import Optimizer, rate_share
 from goosesight_tools.train.stock import Stock
 from goosesight_tools.train.targets import loss
+from goosesight_tools.train.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -37,20 +41,32 @@ class Trainer:
         dtype = torch.bfloat16 if self._bfloat16 else torch.float32
         self._optimizer = Optimizer(network, training.weight_decay, dtype)
         self._judge = _compiled(self._losses, device) if training.compile else self._losses
+        can_fork = device.type == "cpu" and sys.platform == "linux"
+        self._team = Team(list(network.parameters()), training.processes if can_fork else 1)
+        if self._team.size > 1:
+            torch.set_num_threads(1)  # a pool of threads does not survive a fork
         self.averaged = copy.deepcopy(network).eval()  # what is exported
         self.step = 0
         self.history: list[dict[str, float]] = []  # one row a round
 
     def run_round(self, stock: Stock, workers: int, on_step: Callable[[], object]) -> None:
         steps = range(self.step, min(self.step + self._training.round_steps, self._training.steps))
-        batches = Batches(stock, self._mined, self._training)
+        batches = Batches(
+            stock, self._mined, self._training.seed, -(-self._training.batch // self._team.size)
+        )
+
+        def lessons(rank: int) -> Iterator[tuple[list[float], list[Array]]]:
+            fresh = DataLoader(replace(batches, rank=rank), None, sampler=steps[::2], num_workers=workers)
+            return map(self._learn, islice(with_mirrors(fresh), len(steps)))
+
+        if self._team.size > 1:
+            self._backward(batches[self.step])  # compiles once, before the fork
         losses, mined = [], []
-        fresh = DataLoader(batches, batch_size=None, sampler=steps[::2], num_workers=workers)
-        for batch in islice(with_mirrors(fresh), len(steps)):
-            parts, patches = self._learn(batch)
-            losses.append(parts)
-            mined += patches
-            on_step()
+        with self._team.working(lambda rank: deque(lessons(rank), maxlen=0)):
+            for parts, patches in lessons(0):
+                losses.append(parts)
+                mined += patches
+                on_step()
         score_loss, box_loss = np.mean(losses, axis=0).tolist()
         if not np.isfinite(score_loss + box_loss):
             raise GoosesightError(f"training diverged before step {self.step}; lower the learning rate")
@@ -59,11 +75,16 @@ class Trainer:
             {"step": self.step, "score_loss": score_loss, "box_loss": box_loss, "mined": len(mined)}
         )
 
-    def _learn(self, batch: Batch) -> tuple[list[float], list[Array]]:
+    def _backward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         targets = [[maps.to(self._device) for maps in level] for level in batch.targets]
         parts, logits = self._judge(batch.images.to(self._device), targets)
         self._network.zero_grad()
         torch.autograd.backward(parts.sum())
+        return parts, logits
+
+    def _learn(self, batch: Batch) -> tuple[list[float], list[Array]]:
+        parts, logits = self._backward(batch)
+        self._team.average_gradients()
         self._optimizer.step(self._training.learning_rate * rate_share(self.step, self._training.steps))
         self.step += 1
         if self.step % AVERAGE_EVERY == 0 or self.step == self._training.steps:
