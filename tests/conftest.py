@@ -1,8 +1,11 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.kit.cuda import Gpu
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -17,3 +20,26 @@ def shared():
         reason = "needs the real recordings and models in ../shared"
         pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
     return SHARED
+
+
+@pytest.fixture
+def gpu(monkeypatch, tmp_path):
+    """Puts the strict double in place of pycuda and TensorRT."""
+    gpu = Gpu()
+    for name, module in gpu.modules.items():
+        monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setenv("CACHE_DIRECTORY", str(tmp_path / "cache"))
+    yield gpu
+    gpu.check_released()
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` must run on a Jetson that lacks what the other tests import."""
+    if config.option.markexpr == "gpu" and collection_path.is_file() and collection_path.parent.name != "gpu":
+        return True
+    return None
+
+
+def pytest_configure(config):
+    if config.option.markexpr == "gpu":
+        config.option.reportchars = "pPfEs"  # say what passed, and on what

@@ -176,7 +176,10 @@ def test_no_output_overwrites_an_input(clip, model):
 
 def test_a_full_disk_is_one_line(clip, model):
     done = goosesight("replay", clip, "--model", model, "--jsonl", "/dev/full")
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "goosesight: No space left on device")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (
+        1,
+        "goosesight: /dev/full: No space left on device",
+    )
 
 
 def test_a_missing_extra_is_named():

@@ -1,33 +1,22 @@
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime as ort
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto
 from pytest import approx
 
 from goosesight.core.errors import ConfigError, GoosesightError
 from goosesight.detection.detector import Detector
-from goosesight.detection.engine import build_plan, make_logger
-from goosesight.detection.model import read_model
+from goosesight.detection.model import bundled_model
 from goosesight.detection.settings import DetectorSettings
 from goosesight.sources.open import open_clip
-from tests.kit.cuda import Gpu
-from tests.kit.models import brightness_model, constant_model, goose_model, save, yolov8_output
+from tests.kit.models import brightness_model, constant_model, goose_model, yolov8_output
 
 BLACK = np.zeros((480, 640, 3), np.uint8)
-
-
-@pytest.fixture
-def gpu(monkeypatch, tmp_path):
-    gpu = Gpu()
-    for name, module in gpu.modules.items():
-        monkeypatch.setitem(sys.modules, name, module)
-    monkeypatch.setenv("CACHE_DIRECTORY", str(tmp_path / "cache"))
-    yield gpu
-    gpu.check_released()
 
 
 @pytest.fixture
@@ -49,7 +38,7 @@ def through_tensorrt(model, bgr=BLACK, **settings):
 
 def test_auto_takes_tensorrt_where_it_works(gpu, goose):
     with Detector(DetectorSettings(model=goose)) as detector:
-        assert detector.backend_choice == "tensorrt 10.3.0 (Orin sm_87, fp32)"
+        assert detector.backend_choice == "tensorrt 10.3.0 (Orin sm_87, fp16)"
 
 
 def test_tensorrt_and_the_cpu_give_the_same_boxes_for_a_real_model(gpu, shared):
@@ -58,7 +47,7 @@ def test_tensorrt_and_the_cpu_give_the_same_boxes_for_a_real_model(gpu, shared):
     with Detector(DetectorSettings(backend="cpu", **settings)) as detector:
         expected = detector.detect(bgr)
     assert len(expected)
-    assert through_tensorrt(bgr=bgr, **settings).boxes == approx(expected.boxes, abs=0.01)
+    assert through_tensorrt(bgr=bgr, fp16=False, **settings).boxes == approx(expected.boxes, abs=0.01)
 
 
 def test_class_names_and_half_precision_survive_in_an_engine(gpu, tmp_path):
@@ -114,15 +103,16 @@ def test_a_stale_engine_is_rebuilt_and_the_log_says_why(gpu, goose, tmp_path, ca
     caplog.set_level("INFO")
     through_tensorrt(goose)
     [engine] = (tmp_path / "cache").glob("*.engine")
+    settings = {}
     if change == "another tensorrt":
         gpu.trt.__version__ = "10.16.0"
     elif change == "another gpu":
         gpu.name = "Thor"
     elif change == "precision":
-        engine.write_bytes(engine.read_bytes().replace(b'"precision":"', b'"precision":"x', 1))
+        settings["fp16"] = False
     else:
         engine.write_bytes(engine.read_bytes()[: engine.stat().st_size // 2])
-    assert through_tensorrt(goose).scores == approx([0.9], abs=0.001)
+    assert through_tensorrt(goose, **settings).scores == approx([0.9], abs=0.001)
     assert gpu.builds == 2
     assert change in caplog.text
 
@@ -153,21 +143,60 @@ def test_auto_says_what_it_took_and_why(cpu_only, goose):
         assert all(f"not {name}: " in detector.backend_choice for name in ("tensorrt", "cuda"))
 
 
-@pytest.fixture(scope="module")
-def real_tensorrt():
-    trt = pytest.importorskip("tensorrt_rtx", reason="TensorRT-RTX is for x86-64 only")
-    return trt, make_logger(trt)
+def kinds_in(graph):
+    return {node.op_type for node in graph.graph.node}, {
+        tensor.data_type for tensor in graph.graph.initializer
+    }
 
 
-@pytest.mark.parametrize("name", ["yolox_nano", "yolov5n", "bundled"])
-def test_the_real_tensorrt_parses_and_builds(real_tensorrt, shared, name):
-    model = read_model(None if name == "bundled" else shared / f"models/{name}.onnx")
-    width, height = model.input_size(640, 480)
-    assert len(build_plan(*real_tensorrt, model.graph, (1, 3, height, width))) > 100_000
+def test_the_default_is_the_bundled_int8_file(gpu):
+    with Detector(DetectorSettings()) as detector:
+        assert detector.backend.name.endswith("int8)")
+    assert "QuantizeLinear" in kinds_in(gpu.graphs[0])[0]
 
 
-def test_the_real_tensorrts_refusal_names_the_node(real_tensorrt, tmp_path):
-    image, out = (helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, 3, 8, 8)) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Honk", ["x"], ["y"], "odd")], "g", [image], [out])
-    with pytest.raises(GoosesightError, match=r"refuses node odd \(Honk\)"):
-        build_plan(*real_tensorrt, save(graph, tmp_path / "m.onnx", {}).read_bytes(), (1, 3, 8, 8))
+def test_a_float_model_runs_in_fp16_and_the_log_says_so(gpu, caplog):
+    caplog.set_level("INFO")
+    through_tensorrt(bundled_model())
+    assert TensorProto.FLOAT16 in kinds_in(gpu.graphs[0])[1]
+    assert "runs in FP16" in caplog.text
+
+
+def test_timings_are_kept_for_the_next_build_unless_damaged(gpu, goose, tmp_path):
+    for score in (0.9, 0.8, 0.7):
+        through_tensorrt(goose_model(goose, score=score))
+        if score == 0.8:
+            (tmp_path / "cache/timings.cache").write_bytes(b"cut")
+    assert gpu.timings_given == [b"", b"+", b""]
+
+
+def test_a_build_tells_of_its_progress(gpu, goose, caplog, monkeypatch):
+    caplog.set_level("INFO")
+    monkeypatch.setattr("goosesight.detection.engine.PROGRESS_PERIOD_S", 0)
+    through_tensorrt(goose)
+    assert "Computing costs 1/2" in caplog.text
+
+
+@pytest.mark.parametrize("distort", [np.zeros_like, lambda answer: answer * np.nan])
+def test_an_engine_that_answers_wrongly_is_neither_used_nor_cached(gpu, goose, tmp_path, distort):
+    gpu.distort = distort
+    with pytest.raises(ConfigError, match="disagrees with ONNX Runtime"):
+        through_tensorrt(goose)
+    assert list((tmp_path / "cache").glob("*.engine")) == []
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(gpu, goose, caplog):
+    assert len(through_tensorrt(goose, engine_cache=goose / "below a file")) == 1
+    assert "made again at the next start" in caplog.text
+
+
+def test_ctrl_c_ends_a_build_and_auto_does_not_go_on_to_the_cpu(gpu, goose):
+    gpu.while_building = lambda: signal.raise_signal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        Detector(DetectorSettings(model=goose))
+
+
+def test_auto_passes_over_bindings_that_raise(gpu, goose):
+    gpu.trt.Builder = lambda logger: int(None)
+    with Detector(DetectorSettings(model=goose)) as detector:
+        assert "not tensorrt: TensorRT failed" in detector.backend_choice

@@ -26,6 +26,9 @@ class Gpu:
         self.memory = {}
         self.misuses = []  # found where an exception could not be raised
         self.fail_next_run = False
+        self.distort = lambda answer: answer  # a test may make the engine wrong
+        self.while_building = lambda: None
+        self.timings_given, self.graphs = [], []
         self._local = threading.local()
         self._pinned = weakref.WeakValueDictionary()
         self._streams = {}
@@ -191,7 +194,7 @@ class Gpu:
                 for output, answer in zip(
                     outputs, self._session.run(None, {self._input.name: image}), strict=True
                 ):
-                    output[:] = answer
+                    output[:] = gpu.distort(answer)
 
         class Engine(Owned):
             def __init__(self, runtime, graph):
@@ -227,7 +230,13 @@ class Gpu:
                 return Network()
 
             def create_builder_config(self):
-                return SimpleNamespace(add_optimization_profile=self._profiles.append)
+                return SimpleNamespace(
+                    add_optimization_profile=self._profiles.append,
+                    create_timing_cache=lambda stored: SimpleNamespace(serialize=lambda: stored + b"+"),
+                    set_timing_cache=lambda cache, ignore_mismatch: (
+                        not gpu.timings_given.append(cache.serialize()[:-1])
+                    ),
+                )
 
             def create_optimization_profile(self):
                 return SimpleNamespace(set_shape=lambda name, least, best, most: None)
@@ -235,6 +244,12 @@ class Gpu:
             @gpu._in_context
             def build_serialized_network(self, network, config):
                 gpu.builds += 1
+                gpu.graphs.append(onnx.load_from_string(network.graph))
+                config.progress_monitor.phase_start("Computing costs", None, 2)
+                gpu.while_building()
+                if not config.progress_monitor.step_complete("Computing costs", 0):
+                    return None
+                config.progress_monitor.phase_finish("Computing costs")
                 return (
                     PLAN + network.graph if self._profiles or -1 not in network.get_input(0).shape else None
                 )
@@ -242,6 +257,7 @@ class Gpu:
         return SimpleNamespace(
             __version__="10.3.0",
             ILogger=type("ILogger", (), {}),
+            IProgressMonitor=type("IProgressMonitor", (), {}),
             NetworkDefinitionCreationFlag=SimpleNamespace(STRONGLY_TYPED=1),
             OnnxParser=lambda network, logger: SimpleNamespace(
                 parse=lambda graph: not setattr(network, "graph", graph)

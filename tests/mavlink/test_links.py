@@ -75,3 +75,10 @@ def test_a_port_in_use_is_one_line():
     url = f"udpin:127.0.0.1:{free_port()}"
     with TargetReceiver(url), pytest.raises(GoosesightError, match=f"{url}: Address already in use"):
         TargetReceiver(url)
+
+
+def test_a_link_that_carries_none_of_the_targets_is_not_taken_for_an_empty_field():
+    address = f"127.0.0.1:{free_port()}"
+    settings = MavlinkSettings(link=(LinkSettings(url=f"udpout:{address}", max_targets=0),))
+    with TargetReceiver(f"udpin:{address}") as receiver, Links(settings, False, None) as links:
+        assert (delivered(links, receiver), receiver.sees()) == ((), False)

@@ -136,3 +136,39 @@ def test_any_boxes_and_pose_give_finite_targets(boxes, label, counts, pose):
     for target in result.targets:
         assert np.isfinite([*(target.position_m or target.bearing), *(target.sigma_m or ())]).all()
         assert target.range_m is None or target.range_m > 0
+
+
+def test_a_guards_person_outranks_another_detectors_goose_between_its_turns_too():
+    pipeline, pose = Pipeline(OBLIQUE), pose_of((0, 0, -14))
+    guard = step([box_at(640, 356, 30, 54)], "person", classes=frozenset({"person"})).detections
+    for index in range(40):
+        seen = step([GOOSE], "goose", pose=pose, t_s=index / 30)
+        result = pipeline.update(replace(seen, detections=seen.detections + guard * (index in (10, 25))))
+        assert [target.label for target in result.targets] == (
+            ["person"] if index >= 10 else ["goose"] * (index >= 2)
+        )
+
+
+@pytest.mark.parametrize(
+    ("pose", "expected"), [(None, (0, 4.85, 19.4)), (pose_of((50, 0, -20.3), epoch=1), (50, 4.85, -0.9))]
+)
+def test_a_person_is_carried_across_a_change_of_frame(pose, expected):
+    pipeline = Pipeline(NADIR)
+    follow(pipeline, [0], lambda _: [box_at(800, 360)], "person")
+    [person] = follow(pipeline, [0.1], lambda _: [], pose=pose, classes=frozenset({"goose"}))[0].targets
+    assert (person.id, person.position_m) == (1, approx(expected, abs=0.01))
+    assert min(person.sigma_m) > 1
+
+
+def test_a_flier_stays_airborne_through_its_wingbeats_and_lands_again():
+    def flapping(t_s):
+        return [box_at(300 + 200 * t_s, 360, 48 + 16 * np.sin(2 * np.pi * 4 * t_s) if t_s < 2 else 20)]
+
+    results = follow(Pipeline(NADIR), thirtieths(0, 3.5), flapping)
+    assert all(len(result.targets) == 1 and result.targets[0].airborne for result in results[10:60])
+    assert [target.airborne for target in results[-1].targets] == [False]
+
+
+@pytest.mark.parametrize("double", [GOOSE, box_at(644, 356, 8)], ids=["another label", "its neck"])
+def test_two_boxes_on_one_goose_are_one_target(double):
+    assert len(watch([GOOSE, double], NADIR, label=["goose", "bird"], pose=HOVER).targets) == 1

@@ -85,11 +85,13 @@ def test_stereo_is_used_only_where_it_is_trustworthy(height_m, source):
     )
 
 
-@pytest.mark.parametrize("pose", [pose_of(), pose_of(agl_m=None)], ids=["level ray", "no height"])
-def test_size_gives_the_range_where_the_ground_cannot(pose):
+@pytest.mark.parametrize(
+    ("pose", "range_m"), [(pose_of(), 24.615), (pose_of(agl_m=None), 16)], ids=["in the sky", "no height"]
+)
+def test_size_gives_the_range_where_the_ground_cannot(pose, range_m):
     [seen] = watch([box_at(640, 360, 26, 13)], FORWARD, label="goose", pose=pose).detections
-    assert (seen.range_source, seen.range_m) == ("size", approx(16))
-    assert seen.range_sigma_m > 0.3 * 16
+    assert (seen.range_source, seen.range_m) == ("size", approx(range_m, abs=0.001))
+    assert seen.range_sigma_m > 0.3 * range_m
 
 
 @pytest.mark.parametrize(("span_m", "airborne"), [(0.3, False), (1.0, False), (2.0, True)])
@@ -124,3 +126,16 @@ def test_latitude_and_longitude_follow_the_origin():
     place = watch([box_at(640, 360)], NADIR, label="goose", pose=pose).targets[0].geodetic
     assert (place.lat_deg * 1e7, place.lon_deg * 1e7) == approx((473978319, 85457265), abs=2)
     assert place.alt_m == approx(488.3)
+
+
+@pytest.mark.parametrize(("label", "side_px"), [("goose", 24), ("person", 60)])
+def test_far_stereo_that_is_plainly_nearer_than_the_ground_is_believed(label, side_px):
+    scene = {"label": label, "depth": depth_image(13_000), "pose": pose_of((0, 0, -16))}
+    [animal] = watch([box_at(640, 360, side_px)], OBLIQUE, **scene).targets
+    assert (animal.range_source, animal.range_m, animal.airborne) == ("stereo", approx(13), label == "goose")
+
+
+@pytest.mark.parametrize(("mount", "span_m"), [(FORWARD, 1.7), (NADIR, 0.6)])
+def test_a_persons_size_depends_on_the_side_that_is_seen(mount, span_m):
+    [person] = watch([box_at(640, 360, 640 * span_m / 12)], mount, label="person").targets
+    assert (person.range_source, person.range_m) == ("size", approx(12))

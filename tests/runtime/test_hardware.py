@@ -1,7 +1,8 @@
 from pytest import approx
 
+from goosesight.config import Config
 from goosesight.runtime import hardware
-from goosesight.runtime.bench import watching_jetson
+from goosesight.runtime.bench import acceptance, watching_jetson
 
 RAILS, THERMAL = "sys/bus/i2c/drivers/ina3221/1-0040/hwmon/hwmon1", "sys/class/thermal"
 ORIN_NANO = {
@@ -56,4 +57,19 @@ def test_what_a_board_does_not_expose_is_unknown(tmp_path):
     assert figures(tmp_path) == {}
     assert set(figures(board(tmp_path, {"proc/device-tree/compatible": "nvidia,tegra234"})).values()) == {
         None
+    }
+
+
+def test_a_jetson_that_fell_back_to_the_cpu_fails_its_acceptance():
+    slow = {
+        "stages_ms": {"total": {"p95": 40}},
+        "bad_rows": 0,
+        "backend": "onnxruntime 1.23 (CPU, 4 threads)",
+    }
+    assert acceptance(slow | {"jetson": None}, Config()) == {}
+    assert acceptance(slow | {"jetson": {"throttled_share": 0}}, Config()) == {
+        "95% of frames take under the camera's 33.3 ms": False,
+        "the network's output held no NaN": True,
+        "the bundled detector runs on TensorRT": False,
+        "no clock was throttled for heat": True,
     }

@@ -111,3 +111,12 @@ def test_a_guard_must_know_people(config):
 def test_a_set_up_with_no_target_class_lists_the_classes(config):
     with pytest.raises(ConfigError, match=r"no target class.* heron"):
         Loop(config.with_detector(names=("heron",)), flying_north(1))
+
+
+def test_a_broken_guard_is_blind_between_its_turns_too(config, tmp_path):
+    model = constant_model(tmp_path / "nan.onnx", np.full((1, 5, 10), np.nan), names=["person"])
+    both = Config(
+        camera=NADIR, detector=(*config.detector, DetectorSettings(model=model, rate_hz=5, guard=True))
+    )
+    results = [outcome.result for outcome in run(both.with_links(), flying_north(12))[0]]
+    assert {(result.health, result.guarded, result.targets) for result in results} == {("blind", False, ())}

@@ -94,8 +94,7 @@ def _range_rows(truths: list[list[Sighting]], matches: list[Match]) -> list[str]
 
         errors_m = [horizontal_error_m(*pair) for pair in matches if counts(pair[1])]
         if in_view := sum(counts(animal) for truth in truths for animal in truth):
-            p50, p95 = np.percentile(errors_m or [np.nan], (50, 95))
-            rows.append(
-                f"{near_m:3d} to {far_m:2d}  {len(errors_m) / in_view:7.0%}  {p50:11.2f}  {p95:11.2f}"
-            )
+            figures = [f"{m:.2f}" for m in np.percentile(errors_m, (50, 95))] if errors_m else ["-", "-"]
+            share = len(errors_m) / in_view
+            rows.append(f"{near_m:3d} to {far_m:2d}  {share:7.0%}  {figures[0]:>11}  {figures[1]:>11}")
     return rows

@@ -52,6 +52,8 @@ model = LazyGroup(
         "export": ("goosesight_tools.export:export", "Turn a Hugging Face detector into an ONNX file."),
         "train": ("goosesight_tools.train.command:train", "Train or fine-tune a detector."),
         "eval": ("goosesight_tools.evaluate.command:evaluate", "Judge a detector on labelled pictures."),
+        "quantize": ("goosesight_tools.quantize.command:quantize", "Make and check an INT8 or FP16 model."),
+        "build": ("goosesight_tools.build:build", "Build and check the TensorRT engine for this GPU."),
     },
     help="Work with detector models.",
 )
@@ -64,7 +66,7 @@ goosesight = LazyGroup(
         "listen": ("goosesight.cli.listen:listen", "Print the targets that arrive over MAVLink."),
         "bench": ("goosesight.cli.bench:bench", "Measure speed and memory."),
         "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight, to a folder or live."),
-        "model": ("goosesight.cli:model", "Inspect, export, train and judge detectors."),
+        "model": ("goosesight.cli:model", "Inspect, export, train, judge, quantize and build detectors."),
     },
     help="Finds geese from a drone: RGB-D frames in, 3D targets out over MAVLink.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -12,7 +12,7 @@ import msgspec
 from goosesight.cli import options
 from goosesight.config import Config, load_config
 from goosesight.core.errors import GoosesightError
-from goosesight.runtime.bench import bench_camera, bench_clip
+from goosesight.runtime.bench import acceptance, bench_camera, bench_clip
 from goosesight.runtime.outputs import open_lines
 from goosesight.sources.open import open_clip
 
@@ -41,10 +41,15 @@ def bench(
         figures = bench_clip(config, lambda: open_clip(source, intrinsics), source, duration)
     else:
         figures = _bench_simulation(config, duration)
+    figures["checks"] = acceptance(figures, config)
     click.echo(_table(figures), err=json == options.STANDARD_OUTPUT)
     if json:
         with open_lines(json) as file:
             file.write(msgspec.json.format(msgspec.json.encode(figures)) + b"\n")
+    if failed := [claim for claim, holds in figures["checks"].items() if not holds]:
+        raise GoosesightError(
+            f"this Jetson is not fit to fly; it is not so that {', nor that '.join(failed)}"
+        )
 
 
 def _bench_simulation(config: Config, duration_s: float) -> dict[str, Any]:
@@ -85,4 +90,5 @@ def _table(figures: dict[str, Any]) -> str:
     for name, value in (figures["jetson"] or {}).items():
         shown = "not exposed" if value is None else f"{value:.2f}" if isinstance(value, float) else value
         lines.append(f"{name:24s}{shown}")
-    return "\n".join(lines)
+    verdicts = [f"{'pass' if holds else 'FAIL'}  {claim}" for claim, holds in figures["checks"].items()]
+    return "\n".join([*lines, "", *(verdicts or ["This is not a Jetson, so nothing is judged."])])

@@ -47,7 +47,7 @@ def listen(
                     write_line(lines, _line(report))
                 if jsonl != options.STANDARD_OUTPUT:
                     click.echo(_text(report))
-            elif heard and not receiver.sees():
+            elif heard and (status := receiver.status()) and status.health == "blind":
                 heard = False
                 log.warning("the service has gone silent, which counts as blind")
 

@@ -1,13 +1,14 @@
 """`goosesight run`."""
 
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import click
 
 from goosesight.cli import options
 from goosesight.config import Config
+from goosesight.runtime import systemd
 from goosesight.runtime.loop import Loop
 from goosesight.runtime.outputs import Outputs
 from goosesight.runtime.source import Source, camera_source
@@ -29,7 +30,9 @@ def run(config: Config, mavlink: tuple[str, ...], jsonl: Path | None, video: Pat
 
 def serve(config: Config, source: Source, outputs: Outputs) -> None:
     """Being told to stop is how a service ends, so it is no failure."""
-    with suppress(KeyboardInterrupt), Loop(config, source) as loop:
+    with suppress(KeyboardInterrupt), ExitStack() as opened:
+        with systemd.starting():
+            loop = opened.enter_context(Loop(config, source))
         with suppress(KeyboardInterrupt):
             deque(outputs.follow(loop), maxlen=0)
         outputs.log_summary(loop.dropped)

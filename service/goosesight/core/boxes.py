@@ -33,8 +33,11 @@ def clip(boxes: Array, within: tuple[float, float, float, float]) -> Array:
 
 def intersections(a: Array, b: Array) -> Array:
     """(len(a), len(b)) shared areas."""
-    low, high = np.maximum(a[:, None, :2], b[None, :, :2]), np.minimum(a[:, None, 2:], b[None, :, 2:])
-    shared: Array = np.maximum(high - low, 0).prod(axis=2)
+    across, down = (
+        np.maximum(np.minimum(a[:, None, i + 2], b[:, i + 2]) - np.maximum(a[:, None, i], b[:, i]), 0)
+        for i in (0, 1)
+    )
+    shared: Array = across * down
     return shared
 
 
@@ -43,3 +46,12 @@ def iou(a: Array, b: Array) -> Array:
     shared = intersections(a, b)
     ratio: Array = shared / np.maximum(areas(a)[:, None] + areas(b)[None, :] - shared, 1e-12)
     return ratio
+
+
+def inside(pixels: Array, boxes: Array) -> Array:
+    """Whether each of (N, 2) pixels lies in any of the boxes."""
+    if not len(boxes):
+        return np.zeros(len(pixels), bool)
+    beyond = np.maximum(boxes[:, :2] - pixels[:, None], pixels[:, None] - boxes[:, 2:])
+    within: Array = beyond.max(axis=2).min(axis=1) <= 0
+    return within

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from goosesight.core.health import Fault
 from goosesight.core.units import Array
 
 Region = tuple[int, int, int, int]  # x1, y1, x2, y2 in camera pixels
@@ -24,6 +25,10 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @property
+    def fault(self) -> Fault:
+        return Fault.BROKEN_INFERENCE if self.broken else Fault.BAD_ROWS if self.bad_rows else Fault.NONE
 
     def select(self, rows: Array) -> "Detections":
         """The rows picked by a mask or by indices."""

@@ -23,6 +23,7 @@ class Build(NamedTuple):
     centre_m: float  # height of the box's centre when it stands
     centre_sigma_m: float
     span_m: float = math.nan
+    span_from_above_m: float = math.nan
     largest_standing_m: float = math.inf
     flies: bool = False
     impossible_below_m: float = 0.0
@@ -31,10 +32,10 @@ class Build(NamedTuple):
 
 BUILDS = {
     # From a gosling to spread wings.
-    "goose": Build(0.3, 0.08, 0.65, 1.0, flies=True, impossible_below_m=0.12, impossible_above_m=2.0),
-    "bird": Build(0.3, 0.12, 0.65, 1.0, flies=True),
-    "person": Build(0.9, 0.2, 1.5, 2.3),
-    "dog": Build(0.4, 0.15, 0.85, 1.6),
+    "goose": Build(0.3, 0.08, 0.65, 0.65, 1.0, flies=True, impossible_below_m=0.12, impossible_above_m=2.0),
+    "bird": Build(0.3, 0.12, 0.65, 0.65, 1.0, flies=True),
+    "person": Build(0.9, 0.2, 1.7, 0.6, 2.3),
+    "dog": Build(0.4, 0.15, 0.85, 0.85, 1.6),
 }
 UNKNOWN_BUILD = Build(0.0, 0.5)
 _BUILD_ROWS = {name: row for row, name in enumerate(BUILDS)}
@@ -62,6 +63,7 @@ class Ranged:
     noise_m: Array  # along the ray
     bias_m: Array  # along the ray
     airborne: Array
+    looks_airborne: Array  # by this box alone
     possible: Array  # False where good stereo gives a size that the class cannot have
 
 
@@ -71,7 +73,8 @@ class Ranger:
     agl_sigma_m: float
     tilt_sigma_rad: float
 
-    def __call__(self, detections: Detections, depth: Depth | None, view: View) -> Ranged:
+    def __call__(self, detections: Detections, depth: Depth | None, view: View, flapping: Array) -> Ranged:
+        """`flapping` marks the boxes of birds that are known to be in flight."""
         boxes, lens = detections.boxes, view.lens
         build = Build(*_BUILD_TABLE.take([_BUILD_ROWS.get(name, -1) for name in detections.labels], axis=1))
         rays_camera = lens.rays(geometry.centres(boxes))
@@ -95,21 +98,29 @@ class Ranger:
 
         ground_m, ground_bias_m, nearest_ground_m = self._ground(rays[:, 2], build, view)
         too_large = nearest_ground_m * least_per_m > build.largest_standing_m
-        aloft = too_large & (build.flies > 0)
-        size_m = np.where(aloft, FLYING_SPAN_M, build.span_m) / most_per_m * stretch**0.5
+        dip, flies, m_per_span = rays[:, 2], build.flies > 0, stretch**0.5 / most_per_m
+        standing_m = (
+            np.sqrt(build.span_m**2 + dip**2 * (build.span_from_above_m**2 - build.span_m**2)) * m_per_span
+        )
+        in_sky = np.isnan(ground_m) & self._high(standing_m, SPAN_SIGMA * standing_m, dip, view)
+        looks_aloft = flies & (too_large | in_sky)
+        aloft = looks_aloft | (flies & flapping)
+        size_m = np.where(aloft, FLYING_SPAN_M * m_per_span, standing_m)
 
+        stereo_noise_m = 0.02 + stereo.NOISE_PER_M * z_m * stereo_m
+        stereo_bias_m = np.hypot(STEREO_SCALE_SIGMA * stereo_m, SURFACE_TO_CENTRE_M)
+        # Even poor stereo is believed where it is plainly nearer than the ground: a flier, or a bank.
+        raised = (support >= GOOD_SUPPORT) & (
+            stereo_m + 3 * stereo_noise_m + stereo_bias_m < nearest_ground_m
+        )
         source = np.where(size_m > 0, SIZE, NONE)
         source[has_stereo] = STEREO
-        source[(ground_m > 0) & ~too_large & ~(has_stereo & trusted)] = GROUND
+        source[(ground_m > 0) & ~(too_large | aloft | (has_stereo & (trusted | raised)))] = GROUND
         unknown, each = span_px * np.nan, np.arange(len(boxes))
         range_m, noise_m, bias_m = np.array(
             [
                 [unknown, unknown, unknown],
-                [
-                    stereo_m,
-                    0.02 + stereo.NOISE_PER_M * z_m * stereo_m,
-                    np.hypot(STEREO_SCALE_SIGMA * stereo_m, SURFACE_TO_CENTRE_M),
-                ],
+                [stereo_m, stereo_noise_m, stereo_bias_m],
                 [ground_m, 0.1 * ground_bias_m, ground_bias_m],
                 [
                     size_m,
@@ -118,6 +129,7 @@ class Ranger:
                 ],
             ]
         )[source, :, each].T
+        high = flies & self._high(range_m, noise_m + bias_m, dip, view)
         return Ranged(
             rays_camera=rays_camera,
             rays=rays,
@@ -126,8 +138,8 @@ class Ranger:
             source=source,
             noise_m=noise_m,
             bias_m=bias_m,
-            airborne=(aloft & (source == SIZE))
-            | ((build.flies > 0) & self._high(range_m, noise_m + bias_m, rays[:, 2], view)),
+            airborne=high | (aloft & (source == SIZE)),
+            looks_airborne=(high & (source == STEREO)) | (looks_aloft & (source == SIZE)),
             possible=~(impossible & trusted & (support >= GOOD_SUPPORT)),
         )
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from goosesight.core import boxes as geometry
 from goosesight.core import kalman
 from goosesight.core.detections import Detections
 from goosesight.core.placing import Points
@@ -20,6 +21,8 @@ TRACK = np.dtype(
         ("range_bias", float, (3, 3)),
         ("source", np.int64),
         ("airborne", bool),
+        ("lift", float),  # the recent share of its sightings that, taken alone, were airborne
+        ("size_px", float, 2),  # of its last box
         ("evidence", float),  # log-odds that it is real
         ("surprise", float),  # recent Mahalanobis distance squared, over what is expected
         ("seen_ns", np.int64),
@@ -42,6 +45,9 @@ WALKING, KEEP_CLEAR, FLYING = 0.03, 0.5, 20.0
 WALKING_M_S, KEEP_CLEAR_M_S, FLYING_M_S = 1.5, 3.0, 12.0
 UNSEEN_TURN_RAD_S = 0.5  # without a pose the aircraft's own turning moves everything, the more the farther
 SURPRISE_MEMORY = 0.7
+# Three airborne sightings make a flier, which it stays through the narrow half of each wingbeat.
+LIFT_MEMORY, FLYING_LIFT = 0.9, 0.2
+CARRIED_SIGMA = 1.5  # metres, and metres a second: the camera's unknown move across a change of frame
 MAX_TRACKS = 1000
 
 
@@ -54,13 +60,33 @@ class Tracker:
         self._time_ns = 0
         self._next_id = 1
 
-    def clear(self) -> None:
-        self.tracks = self.tracks[:0]
+    def change_frame(self, old: View, new: View) -> None:
+        """Targets start afresh. People and dogs must not vanish, so they keep their place in the picture."""
+        self._keep(self.tracks["keep_clear"])
+        tracks, turn = self.tracks, new.frame_from_camera @ old.frame_from_camera.T
+        tracks["state"][:, :3] = (tracks["state"][:, :3] - old.position_m) @ turn.T + new.position_m
+        tracks["state"][:, 3:] = 0
+        spread_m2 = CARRIED_SIGMA**2 + _traces(tracks["covariance"])
+        tracks["covariance"] = spread_m2[:, None, None] * np.eye(6)
+        for name in ("bias", "range_bias"):
+            tracks[name] = turn @ tracks[name] @ turn.T
+
+    def keep_clear_boxes(self, view: View) -> Array:
+        return self._boxes(self.tracks["keep_clear"], view)
+
+    def flying_boxes(self, view: View) -> Array:
+        return self._boxes(self.tracks["lift"] > FLYING_LIFT, view)
+
+    def outrank(self, zones: Array, view: View) -> None:
+        """Drops each target that now lies in a person's or a dog's box."""
+        if len(zones):
+            covered = geometry.inside(view.project(self.tracks["state"][:, :3]), zones)
+            self._keep(self.tracks["keep_clear"] | ~covered)
 
     def advance(self, time_ns: int, view: View) -> None:
         dt_s, self._time_ns = (time_ns - self._time_ns) / NS_PER_S, time_ns
         if dt_s < 0:
-            self.clear()
+            self.tracks = self.tracks[:0]
         self._keep(
             time_ns - self.tracks["seen_ns"] <= np.where(self.tracks["id"], self._coast_ns, TENTATIVE_NS)
         )
@@ -98,6 +124,15 @@ class Tracker:
     def observe_nothing(self, detections: Detections, view: View) -> None:
         self._count_misses(np.zeros(0, int), detections, view)
         self._drop_disproved()
+
+    def _boxes(self, mask: Array, view: View) -> Array:
+        """Where these tracks are expected in the picture."""
+        if not mask.any():
+            return np.zeros((0, 4))
+        boxes = geometry.from_centres(
+            view.project(self.tracks["state"][mask, :3]), self.tracks["size_px"][mask]
+        )
+        return boxes[np.isfinite(boxes[:, 0])]
 
     def _associate(
         self, detections: Detections, ranged: Ranged, points: Points, usable: Array
@@ -167,12 +202,8 @@ class Tracker:
             return
         tracks["missed"][rows] = True
         pixels = view.project(tracks["state"][rows, :3])
-        rows = rows[_inside(pixels, np.reshape(detections.regions, (-1, 4)))]
+        rows = rows[geometry.inside(pixels, np.reshape(detections.regions, (-1, 4)))]
         tracks["evidence"][rows] -= np.where(tracks["id"][rows], MISS_CONFIRMED, MISS_TENTATIVE)
-        # What was a goose is now inside a person's or a dog's box.
-        if detections.keep_clear.any():
-            outranked = np.flatnonzero(sought)[_inside(pixels, detections.boxes[detections.keep_clear])]
-            tracks["evidence"][outranked[~tracks["keep_clear"][outranked]]] = -np.inf
 
     def _start(
         self, columns: Array, detections: Detections, ranged: Ranged, points: Points, view: View
@@ -210,6 +241,8 @@ class Tracker:
         tracks["label"][rows] = detections.labels[columns]
         tracks["bias"][rows], tracks["range_bias"][rows] = points.bias[columns], points.range_bias[columns]
         tracks["source"][rows], tracks["airborne"][rows] = ranged.source[columns], ranged.airborne[columns]
+        tracks["lift"][rows] += (1 - LIFT_MEMORY) * (ranged.looks_airborne[columns] - tracks["lift"][rows])
+        tracks["size_px"][rows] = geometry.sizes(detections.boxes)[columns]
         tracks["seen_ns"][rows], tracks["missed"][rows] = self._time_ns, False
         # A person or a dog is reported at first sight.
         due = np.flatnonzero((tracks["id"] == 0) & (tracks["keep_clear"] | (tracks["evidence"] >= CONFIRMED)))
@@ -229,10 +262,3 @@ class Tracker:
 def _traces(matrices: Array) -> Array:
     traces: Array = matrices[:, 0, 0] + matrices[:, 1, 1] + matrices[:, 2, 2]
     return traces
-
-
-def _inside(pixels: Array, boxes: Array) -> Array:
-    """Whether each pixel lies in any of the boxes."""
-    beyond = np.maximum(boxes[:, :2] - pixels[:, None], pixels[:, None] - boxes[:, 2:])
-    within: Array = beyond.max(axis=2).min(axis=1, initial=np.inf) <= 0
-    return within

@@ -43,7 +43,7 @@ def _proven(name: BackendName, model: Model, settings: DetectorSettings, size: t
     if name == "tensorrt":
         from goosesight.detection.tensorrt_backend import TensorRTBackend
 
-        backend = TensorRTBackend(model, settings.engine_cache)
+        backend = TensorRTBackend(model, settings)
     else:
         from goosesight.detection.onnx_runtime import OnnxRuntimeBackend
 

@@ -93,6 +93,5 @@ class Detector:
     def _preprocessor(self, size: tuple[int, int]) -> Preprocessor:
         if self._preprocess is None or size != self._size:
             self._size, self._preprocess = size, None
-            tensor = self.backend.input_buffer(*size)
-            self._preprocess = Preprocessor(self.model.recipe, tensor, enlarge=bool(self.model.fixed_size))
+            self._preprocess = self.model.preprocessor(self.backend.input_buffer(*size))
         return self._preprocess

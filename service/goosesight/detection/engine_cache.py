@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -13,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 class Provenance(msgspec.Struct, frozen=True):
-    """All that an engine depends on. It is the file's first line, the plan's checksum its second."""
+    """All that an engine depends on."""
 
     model: str  # SHA-256 of the graph and weights
     tensorrt: str
@@ -35,35 +34,42 @@ def engine_path(folder: Path, model_path: Path, shape: tuple[int, ...]) -> Path:
     return folder / f"{model_path.stem}-{place}-{shape[3]}x{shape[2]}.engine"
 
 
-def cached_plan(path: Path, wanted: Provenance, build: Callable[[], bytes]) -> bytes:
+def read_plan(path: Path, wanted: Provenance) -> bytes:
+    """Raises ValueError with the reason why there is none to use."""
     try:
-        return _read(path, wanted)
-    except (OSError, ValueError) as error:
-        reason = "none is cached" if isinstance(error, FileNotFoundError) else error
-        log.info("building %s, which can take minutes: %s", path.name, reason)
-    plan = build()
-    try:
-        write_atomically(path, b"\n".join([msgspec.json.encode(wanted), _checksum(plan), plan]))
-    except OSError as error:
-        log.warning("%s: %s; the engine will be built again at the next start", path, error.strerror)
-    return plan
-
-
-def _read(path: Path, wanted: Provenance) -> bytes:
-    try:
-        header, checksum, plan = path.read_bytes().split(b"\n", 2)
+        header, plan = read_sealed(path).split(b"\n", 1)
         found = msgspec.json.decode(header, type=Provenance)
-    except (ValueError, msgspec.MsgspecError) as error:
+    except FileNotFoundError as error:
+        raise ValueError("none is cached") from error
+    except (OSError, ValueError, msgspec.MsgspecError) as error:
         raise ValueError("the cached one is cut off or damaged") from error
-    if _checksum(plan) != checksum:
-        raise ValueError("the cached one is cut off or damaged")
     if changed := [name for name in found.__struct_fields__ if getattr(found, name) != getattr(wanted, name)]:
         raise ValueError(f"the cached one is for another {' and '.join(changed)}")
     return plan
 
 
-def _checksum(plan: bytes) -> bytes:
-    return hashlib.sha256(plan).hexdigest().encode()
+def write_plan(path: Path, provenance: Provenance, plan: bytes) -> None:
+    write_sealed(path, msgspec.json.encode(provenance) + b"\n" + plan)
+
+
+def read_sealed(path: Path) -> bytes:
+    """TensorRT trusts what it deserializes, so nothing damaged may reach it."""
+    checksum, _, content = path.read_bytes().partition(b"\n")
+    if _checksum(content) != checksum:
+        raise ValueError("its checksum is wrong")
+    return content
+
+
+def write_sealed(path: Path, content: bytes) -> None:
+    """A cache that cannot be written costs time, not the flight."""
+    try:
+        write_atomically(path, _checksum(content) + b"\n" + content)
+    except OSError as error:
+        log.warning("%s: %s; it will be made again at the next start", path, error.strerror)
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -12,10 +12,11 @@ import msgspec
 import numpy as np
 
 from goosesight.core.errors import ConfigError
+from goosesight.core.units import Array
 from goosesight.detection import layouts
 from goosesight.detection.coco import COCO_NAMES
 from goosesight.detection.onnx_file import Tensor, load_graph, stated_description, tensors
-from goosesight.detection.preprocess import Recipe
+from goosesight.detection.preprocess import Preprocessor, Recipe
 from goosesight.detection.settings import Description, Layout
 
 DEFAULT_MIN_SCORE = 0.3
@@ -51,9 +52,14 @@ class Model:
         across, down = (math.ceil(round(side * zoom, 3) / INPUT_STEP_PX) for side in (width, height))
         return across * INPUT_STEP_PX, down * INPUT_STEP_PX
 
+    def preprocessor(self, tensor: Array) -> Preprocessor:
+        """A picture is enlarged only for a model that takes no other size."""
+        return Preprocessor(self.recipe, tensor, enlarge=bool(self.fixed_size))
 
-def bundled_model() -> Path:
-    return Path(str(resources.files("goosesight_models") / "detector.onnx"))
+
+def bundled_model(int8: bool = False) -> Path:
+    name = "detector_int8.onnx" if int8 else "detector.onnx"
+    return Path(str(resources.files("goosesight_models") / name))
 
 
 def read_model(path: Path | None = None, config: Description | None = None) -> Model:

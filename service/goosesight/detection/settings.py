@@ -40,6 +40,7 @@ class DetectorSettings(Description, frozen=True, kw_only=True, forbid_unknown_fi
     keep_clear: tuple[str, ...] = ()  # besides person and dog, which always are
     backend: BackendName = "auto"
     threads: Annotated[int, Meta(ge=1, le=256)] | None = None
+    fp16: bool = True  # TensorRT runs a float model in FP16
     engine_cache: Path | None = None
-    rate_hz: Positive | None = None  # None is every frame
+    rate_hz: Annotated[float, Meta(ge=1, le=1000)] | None = None  # None is every frame
     guard: bool = False  # trusted to watch for people

@@ -1,5 +1,6 @@
 """Runs a network with TensorRT 10 or later, through pycuda."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,9 +10,13 @@ from typing import Any
 from goosesight.core.errors import GoosesightError
 from goosesight.core.units import Array
 from goosesight.detection import engine_cache
+from goosesight.detection.blueprint import Blueprint
 from goosesight.detection.engine import build_plan, make_logger
 from goosesight.detection.model import Model
 from goosesight.detection.onnx_file import Tensor
+from goosesight.detection.settings import DetectorSettings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class TensorRTBackend:
     Each method makes the CUDA context current for its own duration, so whichever thread calls owns it.
     """
 
-    def __init__(self, model: Model, cache: Path | None = None) -> None:
+    def __init__(self, model: Model, settings: DetectorSettings) -> None:
         try:
             import pycuda.driver as cuda
             import tensorrt as trt
@@ -34,8 +39,9 @@ class TensorRTBackend:
             raise GoosesightError(str(error)) from error
         if int(trt.__version__.split(".")[0]) < 10:
             raise GoosesightError(f"TensorRT {trt.__version__} is older than 10")
-        self._trt, self._cuda, self._model = trt, cuda, model
-        self._cache = cache or engine_cache.default_folder()
+        self._trt, self._cuda, self._blueprint = trt, cuda, Blueprint.of(model, settings)
+        self.engine_path = Path()
+        self._cache = settings.engine_cache or engine_cache.default_folder()
         try:
             cuda.init()
             device = cuda.Device(0)
@@ -44,7 +50,7 @@ class TensorRTBackend:
         except cuda.Error as error:
             raise GoosesightError(f"CUDA does not start: {error}") from error
         self._gpu = "{} sm_{}{}".format(device.name(), *device.compute_capability())
-        self.name = f"tensorrt {trt.__version__} ({self._gpu}, {model.precision})"
+        self.name = f"tensorrt {trt.__version__} ({self._gpu}, {self._blueprint.precision})"
         self._logger = make_logger(trt)
         self._buffers: list[_Buffer] = []  # the input, then the outputs in the model's order
         self._runtime: Any = None
@@ -57,7 +63,13 @@ class TensorRTBackend:
         if not self._buffers or self._buffers[0].host.shape != shape:
             with self._current():
                 self._release()
-                self._load(shape)
+                try:
+                    self._prepare(shape)
+                except BaseException as error:
+                    self._release()  # an engine that was refused must never run
+                    if isinstance(error, TypeError | RuntimeError | ValueError):  # how the bindings fail
+                        raise GoosesightError(f"TensorRT failed: {error}; {self._logger.cause()}") from error
+                    raise
         return self._buffers[0].host
 
     def run(self) -> list[Array]:
@@ -90,18 +102,30 @@ class TensorRTBackend:
         except self._cuda.Error as error:
             raise GoosesightError(f"CUDA failed: {error}") from error
 
-    def _load(self, shape: tuple[int, ...]) -> None:
-        model, trt = self._model, self._trt
-        path = engine_cache.engine_path(self._cache, model.path, shape)
-        wanted = engine_cache.Provenance(model.sha256, trt.__version__, self._gpu, model.precision, shape)
-        plan = engine_cache.cached_plan(
-            path, wanted, lambda: build_plan(trt, self._logger, model.graph, shape)
+    def _prepare(self, shape: tuple[int, ...]) -> None:
+        """Loads the cached engine; or builds one, and caches it only if it answers as the CPU does."""
+        blueprint, trt = self._blueprint, self._trt
+        self.engine_path = path = engine_cache.engine_path(self._cache, blueprint.model.path, shape)
+        wanted = engine_cache.Provenance(
+            blueprint.model.sha256, trt.__version__, self._gpu, blueprint.precision, shape
         )
+        try:
+            return self._load(engine_cache.read_plan(path, wanted), shape)
+        except (ValueError, GoosesightError) as reason:
+            log.info("building %s, which can take minutes: %s", path.name, reason)
+            self._release()
+        plan = build_plan(trt, self._logger, blueprint.graph(), shape, self._cache / "timings.cache")
+        self._load(plan, shape)
+        blueprint.check(self._buffers[0].host, self.run)
+        return engine_cache.write_plan(path, wanted, plan)
+
+    def _load(self, plan: bytes, shape: tuple[int, ...]) -> None:
+        model, trt = self._blueprint.model, self._trt
         self._runtime = trt.Runtime(self._logger)
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         self._execution = None if self._engine is None else self._engine.create_execution_context()
         if self._execution is None or not self._execution.set_input_shape(model.input.name, shape):
-            raise GoosesightError(f"TensorRT could not load {path}: {self._logger.cause()}")
+            raise GoosesightError(f"TensorRT could not load the engine: {self._logger.cause()}")
         self._stream = self._cuda.Stream()
         for tensor in (model.input, *model.outputs):
             self._bind(tensor)

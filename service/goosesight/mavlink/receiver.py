@@ -79,8 +79,12 @@ class TargetReceiver:
             return self._reports.status(time.monotonic_ns())
 
     def sees(self) -> bool:
-        """Whether an empty list of targets means an empty field."""
-        return (status := self.status()) is not None and status.health != "blind"
+        """Whether an empty list of targets means an empty field, and not blindness or a slow link."""
+        with self._changed:
+            status = self.status()
+            return (
+                status is not None and status.health != "blind" and (not status.seen or bool(self.targets()))
+            )
 
     def close(self) -> None:
         with self._changed:

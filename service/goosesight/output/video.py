@@ -20,7 +20,7 @@ class VideoFile:
             raise GoosesightError(f"{path}: a video's name must end in {', '.join(CODECS)}")
         self._path, self._fps = path, fps
         self._writer: cv2.VideoWriter | None = None
-        self._shape: tuple[int, ...] = ()
+        self._size = (0, 0)
 
     def __enter__(self) -> "VideoFile":
         return self
@@ -35,8 +35,9 @@ class VideoFile:
 
     def write(self, bgr: Array) -> None:
         if self._writer is None:
-            self._shape, self._writer = bgr.shape, self._open(bgr.shape[1], bgr.shape[0])
-        self._writer.write(bgr if bgr.shape == self._shape else self._fitted(bgr))
+            self._size = (bgr.shape[1], bgr.shape[0])
+            self._writer = self._open(*self._size)
+        self._writer.write(fitted(bgr, *self._size))
 
     def _open(self, width: int, height: int) -> cv2.VideoWriter:
         self._path.open("ab").close()  # raises the reason, which OpenCV would not give
@@ -46,9 +47,13 @@ class VideoFile:
             raise GoosesightError(f"{self._path}: cannot encode {width}x{height} at {self._fps:g} Hz")
         return writer
 
-    def _fitted(self, bgr: Array) -> Array:
-        canvas = np.zeros(self._shape, np.uint8)
-        zoom = min(self._shape[0] / bgr.shape[0], self._shape[1] / bgr.shape[1])
-        height, width = (max(1, int(side * zoom)) for side in bgr.shape[:2])
-        canvas[:height, :width] = cv2.resize(bgr, (width, height), interpolation=cv2.INTER_AREA)
-        return canvas
+
+def fitted(bgr: Array, width: int, height: int) -> Array:
+    """The picture at this size, in the top left corner of a black one if its shape differs."""
+    if bgr.shape[:2] == (height, width):
+        return bgr
+    canvas = np.zeros((height, width, 3), np.uint8)
+    zoom = min(height / bgr.shape[0], width / bgr.shape[1])
+    rows, columns = (max(1, int(side * zoom)) for side in bgr.shape[:2])
+    canvas[:rows, :columns] = cv2.resize(bgr, (columns, rows), interpolation=cv2.INTER_AREA)
+    return canvas

@@ -21,7 +21,8 @@ from goosesight.core.view import View
 from goosesight.pipeline.reports import detection_records, target_records
 from goosesight.pipeline.settings import TrackingSettings
 
-COVERED_SHARE = 0.5  # of a target's box; with more inside a keep-clear box, it is taken for that
+# Of the smaller of two boxes. Geese in a flock overlap a good deal, so a double must share more.
+COVERED_SHARE, DOUBLED_SHARE = 0.5, 0.8
 
 
 class Pipeline:
@@ -39,22 +40,23 @@ class Pipeline:
         )
         self._range = Ranger(settings.stereo_trusted_m, settings.height_sigma_m, self._accuracy.tilt_rad)
         self._tracker = Tracker(settings.coast_s)
-        self._epoch: int | None = None  # None while tracking in the body frame
+        self._view: View | None = None
 
     def update(self, step: Step) -> Result:
         frame, faults = step.frame, self._faults(step)
         pose = step.pose if self._has_mount and frame.lens else None
         view = View.of(frame.lens or _stand_in_lens(frame), self._mount, pose)
-        if self._epoch != (epoch := pose.epoch if pose else None):
-            self._epoch = epoch
-            self._tracker.clear()
+        if self._view and _frame_of(self._view) != _frame_of(view):
+            self._tracker.change_frame(self._view, view)
+        self._view = view
         self._tracker.advance(frame.exposure_ns, view)
-        records = [
-            record
-            for found in step.detections
-            if not found.broken
-            for record in self._observe(found, frame, view)
-        ]
+        sound = [_in_picture(found, view.lens) for found in step.detections if not found.broken]
+        # Where any detector sees, or lately saw, a person or a dog.
+        zones = np.concatenate(
+            [self._tracker.keep_clear_boxes(view), *(found.boxes[found.keep_clear] for found in sound)]
+        )
+        records = [record for found in sound for record in self._observe(found, zones, frame, view)]
+        self._tracker.outrank(zones, view)
         targets = target_records(
             self._tracker.tracks, view, frame.lens is not None, frame.exposure_ns, self._ttl_s
         )
@@ -70,13 +72,13 @@ class Pipeline:
             bad_rows=sum(found.bad_rows for found in step.detections),
         )
 
-    def _observe(self, detections: Detections, frame: Frame, view: View) -> list[Detection]:
-        detections = _in_picture(detections, view.lens)
+    def _observe(self, detections: Detections, zones: Array, frame: Frame, view: View) -> list[Detection]:
         if not len(detections):
             self._tracker.observe_nothing(detections, view)
             return []
-        ranged = self._range(detections, frame.depth if frame.lens else None, view)
-        usable = ranged.possible & ~_covered(detections)
+        flapping = geometry.inside(geometry.centres(detections.boxes), self._tracker.flying_boxes(view))
+        ranged = self._range(detections, frame.depth if frame.lens else None, view, flapping)
+        usable = ranged.possible & ~_covered(detections, zones)
         ids = self._tracker.observe(detections, ranged, place(ranged, view, self._accuracy), usable, view)
         return list(detection_records(detections, ranged, ids, frame.lens is not None))
 
@@ -87,8 +89,7 @@ class Pipeline:
         if step.frame.lens is None:
             faults |= Fault.NO_LENS
         for found in step.detections:
-            if found.bad_rows:
-                faults |= Fault.BROKEN_INFERENCE if found.broken else Fault.BAD_ROWS
+            faults |= found.fault
         return faults
 
 
@@ -99,15 +100,20 @@ def _in_picture(detections: Detections, lens: Lens) -> Detections:
     return replace(detections, boxes=boxes).select(geometry.sizes(boxes).min(axis=1) > 0)
 
 
-def _covered(detections: Detections) -> Array:
-    """Target boxes that a keep-clear box outranks."""
-    boxes, keep_clear = detections.boxes, detections.keep_clear
-    if not keep_clear.any():
-        return keep_clear
-    shared = geometry.intersections(boxes, boxes[keep_clear])
+def _frame_of(view: View) -> int | None:
+    """What tells one tracking frame from another: the epoch, or None for the body's."""
+    return view.pose.epoch if view.pose else None
+
+
+def _covered(detections: Detections, zones: Array) -> Array:
+    """Target boxes that a keep-clear zone outranks, or that are a part or a double of a surer one."""
+    count, boxes = len(detections), np.concatenate([detections.boxes, zones])
     areas = geometry.areas(boxes)
-    smaller = np.minimum(areas[:, None], areas[keep_clear])
-    covered: Array = ~keep_clear & (shared > COVERED_SHARE * smaller).any(axis=1)
+    shares = geometry.intersections(detections.boxes, boxes) / np.minimum(areas[:count, None], areas)
+    rank = np.argsort(np.argsort(-detections.scores, kind="stable"))
+    doubled = (shares[:, :count] > DOUBLED_SHARE) & (rank[:, None] > rank)
+    outranked = shares[:, count:] > COVERED_SHARE
+    covered: Array = (doubled.any(axis=1) | outranked.any(axis=1)) & ~detections.keep_clear
     return covered
 
 

@@ -65,12 +65,13 @@ def _looping(config: Config, source: Source) -> Iterator[Loop]:
 
 def _measure(loop: Loop, outcomes: Iterable[Outcome], duration_s: float) -> dict[str, Any]:
     samples_ns: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
-    detections, end_s = 0, None
+    detections, bad_rows, end_s = 0, 0, None
     with watching_jetson() as jetson:
         for outcome in itertools.islice(outcomes, WARM_UP_FRAMES, None):
             for name, spent_ns in (outcome.stages_ns | {"latency": outcome.latency_ns}).items():
                 samples_ns[name].append(spent_ns)
             detections += len(outcome.result.detections)
+            bad_rows += outcome.result.bad_rows
             end_s = end_s or time.monotonic() + duration_s
             if time.monotonic() >= end_s:
                 break
@@ -80,11 +81,12 @@ def _measure(loop: Loop, outcomes: Iterable[Outcome], duration_s: float) -> dict
     times_ms |= {"host": total_ms - times_ms["network"], "total": total_ms}
     return {
         "hardware": hardware.describe(),
-        "model": ", ".join(detector.model.path.name for detector in loop.detectors.each),
-        "backend": ", ".join(detector.backend.name for detector in loop.detectors.each),
+        "model": "; ".join(detector.model.path.name for detector in loop.detectors.each),
+        "backend": "; ".join(detector.backend.name for detector in loop.detectors.each),
         "picture_size": outcome.frame.bgr.shape[1::-1],
         "frames": len(total_ms),
         "detections_per_frame": detections / len(total_ms),
+        "bad_rows": bad_rows,
         "fps": 1000 / float(total_ms.mean()),
         "host_ms_p50": float(np.median(times_ms["host"])),
         "stages_ms": {name: _percentiles(spent) for name, spent in times_ms.items()},
@@ -130,3 +132,21 @@ def watching_jetson(root: Path = hardware.ROOT) -> Iterator[dict[str, Any]]:
         "temperature_c_peak": over_time("hottest_c", max),
         "throttled_share": over_time("throttled", statistics.fmean),
     }
+
+
+def acceptance(figures: dict[str, Any], config: Config) -> dict[str, bool]:
+    """What a Jetson must show before it flies, each in words. Other machines have nothing to show."""
+    if (jetson := figures["jetson"]) is None:
+        return {}
+    period_ms, slow_ms = 1000 / config.camera.fps, figures["stages_ms"]["total"]["p95"]
+    checks = {
+        f"95% of frames take under the camera's {period_ms:.1f} ms": slow_ms < period_ms,
+        "the network's output held no NaN": not figures["bad_rows"],
+    }
+    for settings, name in zip(config.detector, figures["backend"].split("; "), strict=True):
+        if settings.backend == "auto":  # one that was asked for by name has started, or we would not be here
+            claim = f"{settings.model or 'the bundled detector'} runs on TensorRT"
+            checks[claim] = name.startswith("tensorrt")
+    if jetson["throttled_share"] is not None:
+        checks["no clock was throttled for heat"] = not jetson["throttled_share"]
+    return checks

@@ -1,13 +1,16 @@
 """The config's detectors, each run at its own rate."""
 
+import functools
 import logging
 import math
+import operator
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 from goosesight.core.detections import Detections
 from goosesight.core.errors import ConfigError
 from goosesight.core.frame import Frame
+from goosesight.core.health import Fault
 from goosesight.core.units import NS_PER_S
 from goosesight.detection.detector import Detector, Spent
 from goosesight.detection.settings import DetectorSettings
@@ -25,7 +28,7 @@ class Detectors:
             self.each = [opened.enter_context(Detector(one, picture_size)) for one in settings]
             _check_roles(self.each)
             self._opened = opened.pop_all()
-        self.guarded = any(one.guard for one in settings)
+        self._faults = [Fault.NONE] * len(settings)
         self.spent = Spent()
         self._due_ns = [-math.inf] * len(settings)
         for detector in self.each:
@@ -38,11 +41,24 @@ class Detectors:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
+    @property
+    def faults(self) -> Fault:
+        """Of each detector's last run: one that runs seldom is no sounder between its turns."""
+        return functools.reduce(operator.or_, self._faults)
+
+    @property
+    def guarded(self) -> bool:
+        return any(
+            detector.settings.guard and fault != Fault.BROKEN_INFERENCE
+            for detector, fault in zip(self.each, self._faults, strict=True)
+        )
+
     def detect(self, frame: Frame) -> tuple[Detections, ...]:
         found, self.spent = [], Spent()
         for index, detector in enumerate(self.each):
             if self._take_turn(index, frame.exposure_ns):
                 found.append(detector.detect(frame.bgr))
+                self._faults[index] = found[-1].fault
                 self.spent.preprocess_ns += detector.spent.preprocess_ns
                 self.spent.network_ns += detector.spent.network_ns
                 self.spent.decode_ns += detector.spent.decode_ns

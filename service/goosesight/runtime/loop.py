@@ -81,7 +81,9 @@ class Loop:
         detected_ns = time.monotonic_ns()
         # Asked for after the network has run, by when a sample from after the exposure has usually come.
         pose = self._pose_at(frame.exposure_ns)
-        result = self._pipeline.update(Step(frame, pose, detections, guarded=self.detectors.guarded))
+        result = self._pipeline.update(
+            Step(frame, pose, detections, self.detectors.faults, self.detectors.guarded)
+        )
         tracked_ns = time.monotonic_ns()
         since_ns = taken_ns if self._source.pace == "fast" else frame.exposure_ns
         self._links.publish(result, since_ns)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -50,6 +50,12 @@ class Outputs:
             log.info("%s", line)
 
 
-def open_lines(path: Path) -> BinaryIO:
-    """A file, or standard output for -."""
-    return cast(BinaryIO, click.open_file(path, "wb"))
+@contextmanager
+def open_lines(path: Path) -> Iterator[BinaryIO]:
+    """A file, or standard output for -. A write that fails names it."""
+    try:
+        with click.open_file(path, "wb") as file:
+            yield cast(BinaryIO, file)
+    except OSError as error:
+        error.filename = error.filename or path
+        raise
