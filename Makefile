@@ -27,8 +27,8 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-# The RealSense SDK's wheel links against these two.
+# The RealSense SDK's wheel links against the first two, and the unit is tested under a real systemd.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 system-packages: $(VENV)/.dev
-	@$(BIN)/python -c "import pyrealsense2" 2>/dev/null || \
-		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq libusb-1.0-0 libudev1; }
+	@$(BIN)/python -c "import pyrealsense2" 2>/dev/null && command -v systemd-analyze >/dev/null || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq libusb-1.0-0 libudev1 systemd; }

@@ -22,6 +22,12 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(autouse=True)
+def own_state_folder(monkeypatch, tmp_path_factory):
+    """No test records into the home of whoever runs it."""
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path_factory.getbasetemp() / "state"))
+
+
 @pytest.fixture
 def gpu(monkeypatch, tmp_path):
     """Puts the strict double in place of pycuda and TensorRT."""

@@ -13,6 +13,7 @@ from goosesight.core.errors import ConfigError
 from goosesight.detection.settings import DetectorSettings
 from goosesight.mavlink.settings import LinkSettings, MavlinkSettings
 from goosesight.pipeline.settings import TrackingSettings
+from goosesight.recording.settings import RecorderSettings
 from goosesight.sources.settings import CameraSettings
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     )
     tracking: TrackingSettings = TrackingSettings()
     mavlink: MavlinkSettings = MavlinkSettings()
+    recorder: RecorderSettings = RecorderSettings()
 
     def with_detector(self, **changes: Any) -> "Config":
         """With the first detector's settings changed; a change of None is no change."""
@@ -49,6 +51,7 @@ TABLES: dict[str, type[msgspec.Struct]] = {
     "tracking": TrackingSettings,
     "mavlink": MavlinkSettings,
     "mavlink.link": LinkSettings,
+    "recorder": RecorderSettings,
 }
 EXAMPLES = {
     "camera.mount_rpy_deg": "it needs roll, pitch and yaw, such as [0, -45, 0]",

@@ -67,7 +67,7 @@ def test_run_does_the_same_from_the_sdks_software_device(aeroplane, yolox, tmp_p
     with listening(heard := tmp_path / "heard.jsonl") as url:
         (sent := tmp_path / "sent.jsonl").touch()
         arguments = [aeroplane, "run", *yolox, "--target", "airplane", "--mavlink", url, "--jsonl", sent]
-        with subprocess.Popen([sys.executable, "-m", "tests.kit.realsense", *map(str, arguments)]) as service:
+        with subprocess.Popen([sys.executable, "-m", "tests.kit.service", *map(str, arguments)]) as service:
             try:
                 wait_until(lambda: len(read_lines(sent)) >= 60, 60)
             finally:

@@ -25,3 +25,13 @@ def write_clip(folder, frames=3, depth=True, **intrinsics):
             write_depth(folder / f"depth/{index}.png", 6000)
     (folder / "intrinsics.json").write_text(json.dumps(INTRINSICS | intrinsics))
     return folder
+
+
+def write_field(folder, model, url, more=""):
+    """A lit scene for the software camera, and the config to fly over it with. Returns the config."""
+    write_image(write_clip(folder, 1) / "color/0.png", 120)
+    (config := folder / "config.toml").write_text(
+        f'[camera]\nmount_rpy_deg = [0, -90, 0]\n[[detector]]\nmodel = "{model}"\nthreads = 1\n'
+        f'[[mavlink.link]]\nurl = "{url}"\n{more}'
+    )
+    return config

@@ -1,20 +1,13 @@
-"""A D455 made of the real SDK's software device.
-
-As a program it plays the aeroplane clip to `goosesight`: python -m tests.kit.realsense FOLDER ARGUMENTS...
-"""
+"""A D455 made of the real SDK's software device."""
 
 import itertools
-import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pyrealsense2 as rs
 
-from goosesight.cli import main
 from goosesight.core.lens import Lens
-from goosesight.sources.open import open_clip
 
 COLOR = Lens(640, 480, 385, 385, 320, 240, (-0.057, 0.067, 0.0005, 0.0007, -0.021))
 COLOR_OPTIONS = {"exposure": 10_000, "gain": 128, "enable_auto_exposure": 1, "auto_exposure_priority": 1}
@@ -23,9 +16,9 @@ COLOR_OPTIONS = {"exposure": 10_000, "gain": 128, "enable_auto_exposure": 1, "au
 class _Context(rs.context):
     """The SDK lists only what it finds on USB."""
 
-    def __init__(self, device):
+    def __init__(self, camera):
         super().__init__()
-        self.query_devices = lambda: [device]
+        self.query_devices = lambda: [camera.device] * camera.plugged
 
 
 class SoftwareCamera:
@@ -46,31 +39,41 @@ class SoftwareCamera:
         offset.rotation, offset.translation = [1, 0, 0, 0, 1, 0, 0, 0, 1], [-baseline_m, 0, 0]
         self._depth[1].register_extrinsics_to(self._color[1], offset)
         self.device.create_matcher(rs.matchers.default)
-        self.context = _Context(self.device)
+        self.context = _Context(self)
+        # Ways to go wrong while playing.
+        self.plugged, self.silent, self.frozen, self.picture = True, False, False, None
+        self.depth_lag_ms = self.clock_step_ms = 0
 
     def option(self, name):
         sensor = self._depth[0] if name == "visual_preset" else self._color[0]
         return sensor.get_option(getattr(rs.option, name))
 
-    def push(self, bgr, counts, number=None, stamp_ms=None):
+    def push(self, bgr, counts, number=None):
         number = number or next(self._numbers)
-        for (sensor, profile), image in ((self._depth, counts), (self._color, bgr)):
+        stamp_ms = (1000 + number * 1000 / 30 + self.clock_step_ms) % (2**32 / 1000)
+        for (sensor, profile), image, lag_ms in (
+            (self._depth, counts, self.depth_lag_ms),
+            (self._color, bgr, 0),
+        ):
             frame = rs.software_video_frame()
             frame.pixels, frame.stride, frame.bpp = image, image.strides[0], image.strides[1]
             frame.profile, frame.depth_units, frame.frame_number = profile, self._depth_units, number
-            frame.timestamp = 1000 + number * 1000 / 30 if stamp_ms is None else stamp_ms
+            frame.timestamp = stamp_ms - lag_ms
             frame.domain = rs.timestamp_domain.hardware_clock
             sensor.on_video_frame(frame)
 
     def play(self, pictures):
-        """Round and round at 30 Hz, on a thread of its own. Set the event that is returned to stop."""
+        """At 30 Hz, on a thread of its own. Set the event that is returned to stop."""
         stop, start_s = threading.Event(), time.monotonic()
 
         def stream():
-            for number, (bgr, counts) in enumerate(itertools.cycle(pictures), 1):
+            shown = 1
+            for number, (bgr, counts) in enumerate(pictures, 1):
                 if stop.wait(start_s + number / 30 - time.monotonic()):
                     return
-                self.push(bgr, counts, number)
+                shown = shown if self.frozen else number
+                if self.plugged and not self.silent:
+                    self.push(bgr if self.picture is None else self.picture, counts, shown)
 
         threading.Thread(target=stream, daemon=True).start()
         return stop
@@ -103,15 +106,3 @@ class SoftwareCamera:
 def flat(bgr=(0, 0, 0), counts=4000, lens=COLOR):
     shape = (lens.height, lens.width)
     return np.full((*shape, 3), bgr, np.uint8), np.full(shape, counts, np.uint16)
-
-
-if __name__ == "__main__":
-    frames = list(open_clip(Path(sys.argv.pop(1))).frames)
-    camera = SoftwareCamera(frames[0].lens, baseline_m=0)
-    rs.context = lambda: camera.context
-    playing = camera.play([(frame.bgr, frame.depth.counts) for frame in frames])
-    try:
-        main()
-    finally:
-        playing.set()
-        time.sleep(0.1)

@@ -29,12 +29,12 @@ class Far:
         for message in self._wire.parse(packet):
             if message.get_type() == "HEARTBEAT":
                 self.heartbeats.append(message)
-            else:
+            elif message.get_type() == "TUNNEL":
                 self.heard += self.reports.feed(bytes(message.payload[: message.payload_length]), now_ns)
 
 
 def run(links, targets, seconds, frames_until_s=None, faults=Fault.NONE):
-    station, ends = Station(MavlinkSettings(link=links), 1), [Far() for _ in links]
+    station, ends = Station(MavlinkSettings(link=links), 1, live=True), [Far() for _ in links]
     for frame in range(30 * seconds):
         now_ns, outgoing = to_ns(frame / 30), []
         if frame / 30 < (frames_until_s or seconds):

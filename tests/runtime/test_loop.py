@@ -8,6 +8,7 @@ from pytest import approx
 from goosesight.config import Config
 from goosesight.core.errors import ConfigError
 from goosesight.core.frame import Frame
+from goosesight.core.health import Fault
 from goosesight.core.units import to_ns
 from goosesight.detection.settings import DetectorSettings
 from goosesight.mavlink import TargetReceiver
@@ -80,7 +81,10 @@ def test_a_live_source_that_stalls_is_reported_blind(config):
             time.sleep(0.01)
             yield None
 
-    address, source = f"127.0.0.1:{free_port()}", Source(frames(), (640, 480), "live", faults=lambda: 0)
+    address, source = (
+        f"127.0.0.1:{free_port()}",
+        Source(frames(), (640, 480), "live", faults=lambda: Fault.NONE),
+    )
     with (
         TargetReceiver(f"udpin:{address}") as receiver,
         Loop(config.with_links(f"udpout:{address}"), source) as loop,

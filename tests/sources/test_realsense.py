@@ -106,12 +106,12 @@ def test_exposure_settles_at_mid_grey(light):
         (CameraSettings(serial="999"), "no RealSense with serial 999"),
         (
             CameraSettings(width=1280, height=720),
-            "on USB 2.1 it does not offer 1280x720 at 30 Hz; use a USB 3",
+            "on USB 3.2 it does not offer 1280x720 at 30 Hz; choose another",
         ),
     ],
 )
 def test_a_camera_that_will_not_do_is_named_once(plug_in, caplog, settings, complaint):
-    _, camera = plug_in(settings, usb="2.1")
+    _, camera = plug_in(settings)
     frames = camera.frames()
     assert [next(frames) for _ in range(3)] == [None] * 3
     assert (caplog.text.count(complaint), camera.faults) == (1, Fault.NO_CAMERA)

@@ -65,6 +65,7 @@ goosesight = LazyGroup(
         "replay": ("goosesight.cli.replay:replay", "Run a recording through the service."),
         "listen": ("goosesight.cli.listen:listen", "Print the targets that arrive over MAVLink."),
         "bench": ("goosesight.cli.bench:bench", "Measure speed and memory."),
+        "doctor": ("goosesight.cli.doctor:doctor", "Check that everything is fit to fly."),
         "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight, to a folder or live."),
         "model": ("goosesight.cli:model", "Inspect, export, train, judge, quantize and build detectors."),
     },

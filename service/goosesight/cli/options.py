@@ -40,6 +40,7 @@ class Number(click.FloatRange):
 jsonl = click.option("--jsonl", type=PATH, help="Write one JSON line a frame; - is standard output.")
 video = click.option("--video", type=PATH, help="Write an annotated video: .mp4, .mov, .mkv or .avi.")
 mavlink = click.option("--mavlink", type=url, multiple=True, help="Send targets there; may be repeated.")
+record = click.option("--record", type=PATH, help="Record everything to this new .mcap file.")
 intrinsics = click.option("--intrinsics", type=PATH, help="An intrinsics.json for a source that has none.")
 
 
@@ -65,7 +66,7 @@ def configured(command: Callable[..., None]) -> Callable[..., None]:
             model=model, target=target or None, min_score=min_score, backend=backend
         )
         given = {name: value for name, value in others.items() if isinstance(value, Path)}
-        outputs = [given.pop(name) for name in ("jsonl", "video", "json") if name in given]
+        outputs = [given.pop(name) for name in ("jsonl", "video", "json", "record") if name in given]
         check_outputs(outputs, [config_path, *(one.model for one in config.detector), *given.values()])
         command(config=config, **others)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from goosesight.core.health import Fault
 from goosesight.core.lens import Lens
 from goosesight.core.units import Array
 
@@ -25,3 +26,4 @@ class Frame:
     bgr: Array  # (height, width, 3) uint8
     lens: Lens | None = None
     depth: Depth | None = None
+    faults: Fault = Fault.NONE  # of the camera, as it took this frame

@@ -9,7 +9,6 @@ import numpy as np
 from goosesight.core import boxes as geometry
 from goosesight.core import stereo
 from goosesight.core.detections import Detections
-from goosesight.core.frame import Depth
 from goosesight.core.result import RANGE_SOURCES
 from goosesight.core.units import Array
 from goosesight.core.view import View
@@ -73,8 +72,8 @@ class Ranger:
     agl_sigma_m: float
     tilt_sigma_rad: float
 
-    def __call__(self, detections: Detections, depth: Depth | None, view: View, flapping: Array) -> Ranged:
-        """`flapping` marks the boxes of birds that are known to be in flight."""
+    def __call__(self, detections: Detections, surfaces: Array, view: View, flapping: Array) -> Ranged:
+        """`surfaces` is as `Measures` has it. `flapping` marks birds that are known to be in flight."""
         boxes, lens = detections.boxes, view.lens
         build = Build(*_BUILD_TABLE.take([_BUILD_ROWS.get(name, -1) for name in detections.labels], axis=1))
         rays_camera = lens.rays(geometry.centres(boxes))
@@ -87,7 +86,7 @@ class Ranger:
         most_per_m = span_px / lens.fx / stretch
         least_per_m = np.maximum(span_px - BOX_SLACK_PX, 0) / lens.fx / stretch**2
 
-        z_m, support = stereo.surface_depths(depth, boxes) if depth else (span_px * np.nan, span_px * 0)
+        z_m, support = surfaces.T
         stereo_m = z_m * stretch
         impossible = (stereo_m * least_per_m > build.impossible_above_m) | (
             (stereo_m * most_per_m < build.impossible_below_m) & ~cut

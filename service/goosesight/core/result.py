@@ -10,7 +10,7 @@ from goosesight.core.frame import Frame
 from goosesight.core.geodesy import Geodetic
 from goosesight.core.health import Fault, Health
 from goosesight.core.pose import Pose
-from goosesight.core.units import Vector3
+from goosesight.core.units import Array, Vector3
 
 Role = Literal["target", "keep_clear"]
 Reference = Literal["local_ned", "body_frd"]
@@ -20,12 +20,21 @@ RANGE_SOURCES: tuple[RangeSource, ...] = ("none", "stereo", "ground", "size", "f
 
 
 @dataclass(frozen=True)
+class Measures:
+    """All that the pipeline takes from a depth image."""
+
+    surfaces: tuple[Array, ...]  # for each detector (N, 2): the Z of each box or NaN, and its support
+    clearance_m: float | None
+
+
+@dataclass(frozen=True)
 class Step:
     frame: Frame
     pose: Pose | None  # at the exposure
     detections: tuple[Detections, ...]  # one for each detector that ran
     faults: Fault = Fault.NONE
     guarded: bool = False  # a detector trusted to see people is running
+    measures: Measures | None = None  # None until they have been taken
 
 
 # These two are made by the hundred for each frame, and a Struct is ten times as quick to make as a dataclass.

@@ -23,8 +23,10 @@ BLOCK_PX = 8
 SOLID = np.ones((5, 5), np.uint8)  # a surface fills this many pixels; smaller patches are mismatches
 
 
-def surface_depths(depth: Depth, boxes: Array) -> tuple[Array, Array]:
-    """Z of the object round each box's centre, NaN for none, and the share of the grid that lies on it."""
+def surface_depths(depth: Depth | None, boxes: Array) -> Array:
+    """(N, 2): Z of the object round each box's centre or NaN, and the share of the grid that lies on it."""
+    if depth is None or not len(boxes):
+        return np.full((len(boxes), 2), (np.nan, 0))
     height, width = depth.counts.shape
     spots = (geometry.centres(boxes)[:, :, None] + geometry.sizes(boxes)[:, :, None] * GRID).astype(np.intp)
     columns, rows = np.minimum(spots[:, 0], width - 1), np.minimum(spots[:, 1], height - 1)
@@ -39,7 +41,7 @@ def surface_depths(depth: Depth, boxes: Array) -> tuple[Array, Array]:
     first = (z_m < (near_m - thickness_m)[:, None]).sum(axis=1)
     last = np.minimum((z_m <= (near_m + thickness_m)[:, None]).sum(axis=1), readings)
     median_m = z_m[each, (first + last) // 2]
-    return np.where(readings >= MIN_READINGS, median_m, np.nan), (last - first) / GRID.size**2
+    return np.array([np.where(readings >= MIN_READINGS, median_m, np.nan), (last - first) / GRID.size**2]).T
 
 
 def clearance_m(depth: Depth, lens: Lens) -> float | None:

@@ -1,11 +1,14 @@
 """Follows animals from frame to frame, and decides which of them are real."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from goosesight.core import boxes as geometry
 from goosesight.core import kalman
 from goosesight.core.detections import Detections
 from goosesight.core.placing import Points
+from goosesight.core.pose import Pose
 from goosesight.core.ranging import SIZE, Ranged
 from goosesight.core.units import NS_PER_S, Array, to_ns
 from goosesight.core.view import View
@@ -51,14 +54,29 @@ CARRIED_SIGMA = 1.5  # metres, and metres a second: the camera's unknown move ac
 MAX_TRACKS = 1000
 
 
+@dataclass(frozen=True)
+class Memory:
+    """All that one step leaves for the next."""
+
+    tracks: Array
+    next_id: int
+    time_ns: int
+    pose: Pose | None
+
+    def moved(self, by_ns: int) -> "Memory":
+        tracks = self.tracks.copy()
+        tracks["seen_ns"] += by_ns
+        return replace(self, tracks=tracks, time_ns=self.time_ns + by_ns)
+
+
 class Tracker:
     """Call `advance` once a frame, then `observe` for each detector that ran. `tracks` has dtype TRACK."""
 
     def __init__(self, coast_s: float) -> None:
         self.tracks: Array = np.zeros(0, TRACK)
         self._coast_ns = to_ns(coast_s)
-        self._time_ns = 0
-        self._next_id = 1
+        self.time_ns = 0
+        self.next_id = 1
 
     def change_frame(self, old: View, new: View) -> None:
         """Targets start afresh. People and dogs must not vanish, so they keep their place in the picture."""
@@ -84,7 +102,7 @@ class Tracker:
             self._keep(self.tracks["keep_clear"] | ~covered)
 
     def advance(self, time_ns: int, view: View) -> None:
-        dt_s, self._time_ns = (time_ns - self._time_ns) / NS_PER_S, time_ns
+        dt_s, self.time_ns = (time_ns - self.time_ns) / NS_PER_S, time_ns
         if dt_s < 0:
             self.tracks = self.tracks[:0]
         self._keep(
@@ -243,15 +261,15 @@ class Tracker:
         tracks["source"][rows], tracks["airborne"][rows] = ranged.source[columns], ranged.airborne[columns]
         tracks["lift"][rows] += (1 - LIFT_MEMORY) * (ranged.looks_airborne[columns] - tracks["lift"][rows])
         tracks["size_px"][rows] = geometry.sizes(detections.boxes)[columns]
-        tracks["seen_ns"][rows], tracks["missed"][rows] = self._time_ns, False
+        tracks["seen_ns"][rows], tracks["missed"][rows] = self.time_ns, False
         # A person or a dog is reported at first sight.
         due = np.flatnonzero((tracks["id"] == 0) & (tracks["keep_clear"] | (tracks["evidence"] >= CONFIRMED)))
-        tracks["id"][due] = self._next_id + np.arange(len(due))
-        self._next_id += len(due)
+        tracks["id"][due] = self.next_id + np.arange(len(due))
+        self.next_id += len(due)
 
     def _drop_disproved(self) -> None:
         tracks = self.tracks
-        held = tracks["keep_clear"] & (self._time_ns - tracks["seen_ns"] <= KEEP_CLEAR_HOLD_NS)
+        held = tracks["keep_clear"] & (self.time_ns - tracks["seen_ns"] <= KEEP_CLEAR_HOLD_NS)
         self._keep((tracks["evidence"] >= PRIOR) | held)
 
     def _keep(self, mask: Array) -> None:

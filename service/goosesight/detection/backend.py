@@ -11,6 +11,8 @@ BEST_FIRST: tuple[BackendName, ...] = ("tensorrt", "cuda", "cpu")
 
 
 class Backend(Protocol):
+    slow_to_resize: bool  # another input size needs another engine, so a smaller picture is better padded
+
     @property
     def name(self) -> str:
         """What really runs the network, with its version."""

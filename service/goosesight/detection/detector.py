@@ -41,9 +41,8 @@ class Detector:
         self._keep_clear = np.array([name in self.roles.keep_clear for name in self.model.names])
         self._size: tuple[int, int] | None = None
         self._preprocess: Preprocessor | None = None
-        self.backend, self.backend_choice = open_backend(
-            self.model, settings, self.model.input_size(*picture_size)
-        )
+        self._ready = self.model.input_size(*picture_size)
+        self.backend, self.backend_choice = open_backend(self.model, settings, self._ready)
 
     def __enter__(self) -> "Detector":
         return self
@@ -82,6 +81,8 @@ class Detector:
     def _search(self, bgr: Array, region: Region, spent: Spent) -> Candidates:
         started_ns = time.perf_counter_ns()
         size = self.model.input_size(region[2] - region[0], region[3] - region[1])
+        if self.backend.slow_to_resize and self._ready[0] >= size[0] and self._ready[1] >= size[1]:
+            size = self._ready
         letterbox = self._preprocessor(size)(bgr, region)
         fed_ns = time.perf_counter_ns()
         outputs = self.backend.run()

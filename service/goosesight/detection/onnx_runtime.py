@@ -17,6 +17,8 @@ FATAL_ONLY = 4  # failures reach us as exceptions; the library need not print th
 
 
 class OnnxRuntimeBackend:
+    slow_to_resize = False
+
     def __init__(
         self, graph: bytes, dtype: DTypeLike, cuda: bool = False, threads: int | None = None
     ) -> None:

@@ -31,6 +31,8 @@ class TensorRTBackend:
     Each method makes the CUDA context current for its own duration, so whichever thread calls owns it.
     """
 
+    slow_to_resize = True
+
     def __init__(self, model: Model, settings: DetectorSettings) -> None:
         try:
             import pycuda.driver as cuda

@@ -42,10 +42,11 @@ class Sender:
         self._credit -= len(packet)
         return packet
 
-    def publish(self, result: Result, status: codec.Status, now_ns: int) -> list[bytes]:
-        """Nothing is queued: what does not fit now gives way to the next result."""
+    def publish(self, result: Result, status: codec.Status, now_ns: int, at_once: bool) -> list[bytes]:
+        """Nothing is queued: what does not fit now gives way to the next result, unless `at_once`."""
         self._earn(now_ns)
-        if now_ns < self._due_ns or self._room(result) < min(1, len(result.targets), self._link.max_targets):
+        fits = self._room(result) >= min(1, len(result.targets), self._link.max_targets)
+        if not at_once and (now_ns < self._due_ns or not fits):
             return []
         period_ns = self._period_s * NS_PER_S
         self._due_ns = max(self._due_ns + period_ns, now_ns + period_ns / 2)

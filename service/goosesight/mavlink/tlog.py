@@ -9,7 +9,7 @@ from goosesight.core.pose import Pose
 from goosesight.core.pose_history import MAX_GAP_NS
 from goosesight.core.units import to_ns
 from goosesight.mavlink.vehicle import Vehicle
-from goosesight.mavlink.wire import Message, dialect
+from goosesight.mavlink.wire import Message, packets_in
 
 STAMP = struct.Struct(">Q")  # Unix microseconds, before each packet
 MAX_STEP_US = 86_400 * 10**6  # a stamp further than this from the last is not a stamp
@@ -40,27 +40,10 @@ class TlogPoses:
 
 def read_tlog(data: bytes) -> Iterator[tuple[int, Message]]:
     """Each sound packet with its time in nanoseconds. After damage it hunts for the next one."""
-    codec = dialect.MAVLink(None)
-    at, last_us = 0, None
-    while (start := at + STAMP.size) + 3 <= len(data):
-        message, end = None, start + _packet_length(data[start : start + 3])
-        (stamp_us,) = STAMP.unpack_from(data, at)
-        if start < end <= len(data) and (last_us is None or abs(stamp_us - last_us) < MAX_STEP_US):
-            try:
-                message = codec.decode(bytearray(data[start:end]))
-            except dialect.MAVError:
-                message = None
-        if message is None or message.get_msgId() < 0:  # an unknown id has no checksum to prove it by
-            at += 1
-        else:
-            at, last_us = end, stamp_us
-            yield stamp_us * 1000, message
-
-
-def _packet_length(head: bytes) -> int:
-    marker, payload_bytes, flags = head
-    if marker == dialect.PROTOCOL_MARKER_V1:
-        return 8 + payload_bytes
-    if marker == dialect.PROTOCOL_MARKER_V2:
-        return 12 + payload_bytes + (13 if flags & dialect.MAVLINK_IFLAG_SIGNED else 0)
-    return 0
+    last_us = None
+    for start, _, message in packets_in(data):
+        if start >= STAMP.size:
+            (stamp_us,) = STAMP.unpack_from(data, start - STAMP.size)
+            if last_us is None or abs(stamp_us - last_us) < MAX_STEP_US:
+                last_us = stamp_us
+                yield stamp_us * 1000, message

@@ -15,7 +15,7 @@ from goosesight.mavlink.urls import Url
 
 log = logging.getLogger(__name__)
 
-READ_BYTES = 65536
+READ_BYTES = 4096  # more than any sender of MAVLink puts in a datagram, and quick to parse
 RETRY_S = 0.5
 CONNECT_S = 1.0
 MAX_UDP_PEERS = 8
@@ -35,6 +35,8 @@ def open_transport(url: Url) -> "Transport":
 
 class Udp:
     """`udpout` sends to one address. `udpin` answers those that it has heard from lately."""
+
+    down = False
 
     def __init__(self, url: Url, address: tuple[str, int]) -> None:
         self.dropped = 0
@@ -81,6 +83,11 @@ class _Stream:
         self._unsent = b""
         self._retry_at_s = 0.0
         self._complaint = ""
+
+    @property
+    def down(self) -> bool:
+        """A server that has no client is not."""
+        return self._handle is None and self._url.kind != "tcpin"
 
     def readable(self) -> list[int]:
         """The descriptors to wait on. Calling it is also what reopens a lost stream."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from dataclasses import replace
 
 from goosesight.core.pose import Pose
@@ -25,12 +26,14 @@ class Vehicle:
 
     def __init__(self, system: int, pose_rate_hz: float = 50.0) -> None:
         self.clock = ClockSync()
+        self.armed = False  # as last heard: silence does not end a flight
+        self.heard = Counter[str]()  # its messages, by type
         self._system = system
         self._pose_rate_hz = pose_rate_hz
         self._navigation = Navigation()
         self._requests: StreamRequests | None = None  # None until its heartbeat is heard
         self._heard_ns = self._boot_ns = 0
-        self._strangers: set[int] = set()
+        self.strangers: set[int] = set()
 
     @property
     def present(self) -> bool:
@@ -51,7 +54,10 @@ class Vehicle:
             return False
         self._heard_ns = now_ns
         self._requests.heard(message)
-        if kind == "TIMESYNC":
+        self.heard[kind] += 1
+        if kind == "HEARTBEAT":
+            self.armed = bool(message.base_mode & dialect.MAV_MODE_FLAG_SAFETY_ARMED)
+        elif kind == "TIMESYNC":
             self.clock.replied(message.tc1, message.ts1, now_ns)
         elif kind in STAMPED:
             self._follow_clock(message.time_boot_ms * NS_PER_MS, now_ns)
@@ -78,8 +84,8 @@ class Vehicle:
             self._requests = StreamRequests(
                 system, autopilot == dialect.MAV_AUTOPILOT_PX4, self._pose_rate_hz, now_ns
             )
-        elif system not in self._strangers:
-            self._strangers.add(system)
+        elif system not in self.strangers:
+            self.strangers.add(system)
             log.warning("autopilot: heard system %d, but `mavlink.system` is %d", system, self._system)
 
     def _follow_clock(self, boot_ns: int, now_ns: int) -> None:

@@ -1,22 +1,46 @@
 """MAVLink 2 framing. pymavlink serves only as the codec: its connections block, and keep global state."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from pymavlink.dialects.v20 import ardupilotmega as dialect
 
-__all__ = ["AUTOPILOT", "MISSION", "SERVICE", "Message", "Wire", "dialect", "heartbeat"]
+__all__ = ["AUTOPILOT", "MISSION", "SERVICE", "Message", "Wire", "dialect", "heartbeat", "packets_in"]
 
 Message = Any
 
 AUTOPILOT, MISSION, SERVICE = 1, 191, 192  # component ids
+LONGEST_PACKET_BYTES = 280
+# The header of version 2 or 1: the payload's length, for version 2 whether it is signed, and the message id.
+HEADER = re.compile(rb"\xfd(.)([\0\1])....(..)\0|\xfe(.)...(.)", re.DOTALL)
+
+
+def packets_in(data: bytes) -> Iterator[tuple[int, int, Message]]:
+    """The start, end and message of each sound packet.
+
+    pymavlink's own parser crawls through junk, and lets a cut packet destroy the next.
+    """
+    codec, at = dialect.MAVLink(None), 0
+    while header := HEADER.search(data, at):
+        length, signed, number = header.group(1, 2, 3) if header[1] else (header[4], b"\0", header[5])
+        start, kind = header.start(), dialect.mavlink_map.get(int.from_bytes(number, "little"))
+        end, at = header.end() + length[0] + 2 + 13 * signed[0], start + 1
+        if kind and length[0] <= kind.unpacker.size + 16 * bool(header[1]) and end <= len(data):
+            try:
+                message = codec.decode(bytearray(data[start:end]))
+            except dialect.MAVError:
+                continue
+            at = end
+            yield start, end, message
 
 
 class Wire:
-    """One end of one link, with its own sequence numbers. Not for two threads at once."""
+    """One end of one link, with its own sequence numbers. One thread may pack while another parses."""
 
     def __init__(self, system: int, component: int) -> None:
         self._codec = dialect.MAVLink(None, system, component)
-        self._codec.robust_parsing = True
+        self._unfinished = b""
 
     def pack(self, message: Message) -> bytes:
         packet = bytes(message.pack(self._codec))
@@ -25,7 +49,9 @@ class Wire:
 
     def parse(self, data: bytes) -> list[Message]:
         """The sound messages that these bytes complete; junk and unknown ids are passed over."""
-        return [message for message in self._codec.parse_buffer(data) or () if message.get_msgId() >= 0]
+        found = list(packets_in(data := self._unfinished + data))
+        self._unfinished = data[found[-1][1] if found else 0 :][-LONGEST_PACKET_BYTES:]
+        return [message for _, _, message in found]
 
 
 def heartbeat(sees: bool = True) -> Message:

@@ -11,11 +11,11 @@ from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
 from goosesight.core.lens import Lens
 from goosesight.core.placing import PoseAccuracy, place
-from goosesight.core.pose import Mount
+from goosesight.core.pose import Mount, Pose
 from goosesight.core.ranging import Ranger
-from goosesight.core.result import Detection, Result, Step
-from goosesight.core.stereo import clearance_m
-from goosesight.core.tracking import Tracker
+from goosesight.core.result import Detection, Measures, Result, Step
+from goosesight.core.stereo import clearance_m, surface_depths
+from goosesight.core.tracking import Memory, Tracker
 from goosesight.core.units import Array
 from goosesight.core.view import View
 from goosesight.pipeline.reports import detection_records, target_records
@@ -40,22 +40,39 @@ class Pipeline:
         )
         self._range = Ranger(settings.stereo_trusted_m, settings.height_sigma_m, self._accuracy.tilt_rad)
         self._tracker = Tracker(settings.coast_s)
-        self._view: View | None = None
+        self._pose: Pose | None = None  # of the last step
+
+    @property
+    def memory(self) -> Memory:
+        return Memory(self._tracker.tracks.copy(), self._tracker.next_id, self._tracker.time_ns, self._pose)
+
+    @memory.setter
+    def memory(self, memory: Memory) -> None:
+        tracker, self._pose = self._tracker, memory.pose
+        tracker.tracks, tracker.next_id, tracker.time_ns = (
+            memory.tracks.copy(),
+            memory.next_id,
+            memory.time_ns,
+        )
 
     def update(self, step: Step) -> Result:
+        step = measured(step)
+        assert step.measures is not None
         frame, faults = step.frame, self._faults(step)
         pose = step.pose if self._has_mount and frame.lens else None
         view = View.of(frame.lens or _stand_in_lens(frame), self._mount, pose)
-        if self._view and _frame_of(self._view) != _frame_of(view):
-            self._tracker.change_frame(self._view, view)
-        self._view = view
+        if (self._pose and self._pose.epoch) != (pose and pose.epoch):
+            self._tracker.change_frame(View.of(view.lens, self._mount, self._pose), view)
+        self._pose = pose
         self._tracker.advance(frame.exposure_ns, view)
-        sound = [_in_picture(found, view.lens) for found in step.detections if not found.broken]
+        sound = [
+            pair for pair in zip(step.detections, step.measures.surfaces, strict=True) if not pair[0].broken
+        ]
         # Where any detector sees, or lately saw, a person or a dog.
         zones = np.concatenate(
-            [self._tracker.keep_clear_boxes(view), *(found.boxes[found.keep_clear] for found in sound)]
+            [self._tracker.keep_clear_boxes(view), *(found.boxes[found.keep_clear] for found, _ in sound)]
         )
-        records = [record for found in sound for record in self._observe(found, zones, frame, view)]
+        records = [record for pair in sound for record in self._observe(*pair, zones, frame, view)]
         self._tracker.outrank(zones, view)
         targets = target_records(
             self._tracker.tracks, view, frame.lens is not None, frame.exposure_ns, self._ttl_s
@@ -66,18 +83,20 @@ class Pipeline:
             detections=tuple(records),
             targets=() if faults.health == "blind" else tuple(targets),
             faults=faults,
-            clearance_m=clearance_m(frame.depth, frame.lens) if frame.depth and frame.lens else None,
+            clearance_m=step.measures.clearance_m,
             pose=pose,
             guarded=step.guarded,
             bad_rows=sum(found.bad_rows for found in step.detections),
         )
 
-    def _observe(self, detections: Detections, zones: Array, frame: Frame, view: View) -> list[Detection]:
+    def _observe(
+        self, detections: Detections, surfaces: Array, zones: Array, frame: Frame, view: View
+    ) -> list[Detection]:
         if not len(detections):
             self._tracker.observe_nothing(detections, view)
             return []
         flapping = geometry.inside(geometry.centres(detections.boxes), self._tracker.flying_boxes(view))
-        ranged = self._range(detections, frame.depth if frame.lens else None, view, flapping)
+        ranged = self._range(detections, surfaces, view, flapping)
         usable = ranged.possible & ~_covered(detections, zones)
         ids = self._tracker.observe(detections, ranged, place(ranged, view, self._accuracy), usable, view)
         return list(detection_records(detections, ranged, ids, frame.lens is not None))
@@ -93,16 +112,22 @@ class Pipeline:
         return faults
 
 
-def _in_picture(detections: Detections, lens: Lens) -> Detections:
-    boxes = geometry.clip(detections.boxes, (0, 0, lens.width, lens.height))
+def measured(step: Step) -> Step:
+    """With its boxes clipped to the picture and its depth read, after which it has no need of the pixels."""
+    if step.measures:
+        return step
+    frame, lens = step.frame, step.frame.lens
+    detections = tuple(_in_picture(found, frame) for found in step.detections)
+    surfaces = tuple(surface_depths(frame.depth if lens else None, found.boxes) for found in detections)
+    measures = Measures(surfaces, clearance_m(frame.depth, lens) if frame.depth and lens else None)
+    return Step(frame, step.pose, detections, step.faults, step.guarded, measures)
+
+
+def _in_picture(detections: Detections, frame: Frame) -> Detections:
+    boxes = geometry.clip(detections.boxes, (0, 0, frame.bgr.shape[1], frame.bgr.shape[0]))
     if (boxes == detections.boxes).all() and (boxes[:, 2:] > boxes[:, :2]).all():
         return detections
     return replace(detections, boxes=boxes).select(geometry.sizes(boxes).min(axis=1) > 0)
-
-
-def _frame_of(view: View) -> int | None:
-    """What tells one tracking frame from another: the epoch, or None for the body's."""
-    return view.pose.epoch if view.pose else None
 
 
 def _covered(detections: Detections, zones: Array) -> Array:

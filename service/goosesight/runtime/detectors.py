@@ -4,6 +4,7 @@ import functools
 import logging
 import math
 import operator
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -17,6 +18,7 @@ from goosesight.detection.settings import DetectorSettings
 
 log = logging.getLogger(__name__)
 
+RELOAD_S = 2.0
 EARLY_SHARE = 0.05  # of a period: 10 Hz of a 30 Hz camera is every third frame, though stamps jitter
 
 
@@ -24,13 +26,17 @@ class Detectors:
     """Use it in a `with`. `spent` is the last frame's time, summed over those that ran."""
 
     def __init__(self, settings: Sequence[DetectorSettings], picture_size: tuple[int, int]) -> None:
-        with ExitStack() as opened:
-            self.each = [opened.enter_context(Detector(one, picture_size)) for one in settings]
-            _check_roles(self.each)
-            self._opened = opened.pop_all()
-        self._faults = [Fault.NONE] * len(settings)
+        self.each: list[Detector] = []
         self.spent = Spent()
+        self._picture_size = picture_size
+        self._faults = [Fault.NONE] * len(settings)
         self._due_ns = [-math.inf] * len(settings)
+        self._sound_s = [time.monotonic()] * len(settings)  # when each was last unbroken, or loaded
+        with ExitStack() as failing:
+            failing.push(self)
+            self.each.extend(Detector(one, picture_size) for one in settings)
+            _check_roles(self.each)
+            failing.pop_all()
         for detector in self.each:
             log.info("%s: %s", detector.model.path.name, detector.roles)
             log.info("%s: runs on %s", detector.model.path.name, detector.backend_choice)
@@ -39,12 +45,24 @@ class Detectors:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._opened.close()
+        while self.each:
+            self.each.pop().__exit__()
+
+    def mend(self) -> None:
+        """Loads afresh a detector that has given only NaN for a while: its memory may be corrupt."""
+        for index, detector in enumerate(self.each):
+            if self._faults[index] != Fault.BROKEN_INFERENCE:
+                self._sound_s[index] = time.monotonic()
+            elif time.monotonic() - self._sound_s[index] > RELOAD_S:
+                log.warning("%s: loading it again", detector.model.path.name)
+                detector.__exit__()
+                self.each[index] = Detector(detector.settings, self._picture_size)
+                self._sound_s[index] = time.monotonic()
 
     @property
     def faults(self) -> Fault:
         """Of each detector's last run: one that runs seldom is no sounder between its turns."""
-        return functools.reduce(operator.or_, self._faults)
+        return functools.reduce(operator.or_, self._faults, Fault.NONE)
 
     @property
     def guarded(self) -> bool:
@@ -78,7 +96,7 @@ def _check_roles(detectors: Sequence[Detector]) -> None:
     for detector in detectors:
         if detector.settings.guard and "person" not in detector.roles.keep_clear:
             raise ConfigError(f"{detector.model.path}: has no class 'person', so it cannot be the guard")
-    if not any(detector.roles.target for detector in detectors):
+    if detectors and not any(detector.roles.target for detector in detectors):
         model = detectors[0].model
         raise ConfigError(
             f"{model.path}: has no target class; set `target` in [[detector]] "

@@ -5,19 +5,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from goosesight.config import Config
+from goosesight.core.errors import GoosesightError
 from goosesight.core.frame import Frame
+from goosesight.core.health import Fault
 from goosesight.core.pose import Pose
 from goosesight.core.result import Result, Step
 from goosesight.core.units import to_ns
-from goosesight.pipeline.pipeline import Pipeline
+from goosesight.pipeline.pipeline import Pipeline, measured
+from goosesight.recording.recorder import Recorder, Watch
+from goosesight.recording.schema import Entry, StepRecord
+from goosesight.recording.shelf import Shelf
+from goosesight.runtime import systemd
 from goosesight.runtime.detectors import Detectors
-from goosesight.runtime.fault_log import FaultLog
 from goosesight.runtime.links import Links
 from goosesight.runtime.source import Source
+from goosesight.runtime.vitals import Vitals
 from goosesight.sources.feeds import EndOfFrames, Feed, paced
 
 WAIT_S = 0.1
+CAPTURE_HANG_S = 6.0  # longer than any call of a healthy driver
 
 
 @dataclass(frozen=True)
@@ -31,18 +40,38 @@ class Outcome:
 class Loop:
     """Use it in a `with`, and iterate. Links open first, so that they say "blind" while a model loads."""
 
-    def __init__(self, config: Config, source: Source) -> None:
-        self._source = source
-        self._delay_ns = to_ns(config.camera.delay_ms / 1000)
+    def __init__(self, config: Config, source: Source, shelf: Shelf | None = None) -> None:
+        self._source, self._live = source, source.faults is not None
+        self._delay_ns, self._ttl_ns = to_ns(config.camera.delay_ms / 1000), to_ns(config.tracking.ttl_s)
         self._pipeline = Pipeline(config.camera.mount, config.tracking)
-        self._fault_log = FaultLog()
         self._feed: Feed | None = None
-        wants_poses = source.poses is None and source.pace != "fast"
+        self._lasting = Fault.NONE if config.camera.mount else Fault.NO_MOUNT
+        self.recorder = recorder = Recorder(shelf, patient=not self._live) if shelf else None
         with ExitStack() as opened:
-            self._links = opened.enter_context(Links(config.mavlink, wants_poses, source.faults))
-            self.detectors = opened.enter_context(Detectors(config.detector, source.picture_size))
+            if recorder:
+                opened.callback(recorder.close)  # last, so that it has the links' last word
+            self._vitals = opened.enter_context(Vitals())
+            self._links = links = opened.enter_context(
+                Links(
+                    config.mavlink,
+                    wants_poses=source.poses is None and source.pace != "fast",
+                    faults=self._faults_between_frames if self._live else None,
+                    figures=lambda: self._vitals.figures,
+                    tap=recorder.add_traffic if recorder else None,
+                )
+            )
+            self.detectors = opened.enter_context(
+                Detectors(() if source.steps else config.detector, source.picture_size)
+            )
+            if recorder:
+                station = links.station
+                watch = Watch(
+                    lambda: station.vehicle.armed, lambda: station.last.faults, lambda: self._vitals.figures
+                )
+                recorder.start(self._about(config), watch)
             self._opened = opened.pop_all()
         self._zero_ns = 0 if source.pace == "fast" else time.monotonic_ns()
+        self._clock_offset_ns: int | None = None  # from exposures to the monotonic clock, for the recorder
 
     def __enter__(self) -> "Loop":
         return self
@@ -60,35 +89,41 @@ class Loop:
         return self._feed.dropped if self._feed else 0
 
     def __iter__(self) -> Iterator[Outcome]:
-        source = self._source
+        source, watchdog = self._source, systemd.Watchdog()
         if source.on_start:
             source.on_start(self._zero_ns)
         frames = paced(source.frames, self._zero_ns) if source.pace == "realtime" else source.frames
         self._feed = feed = self._opened.enter_context(Feed(frames, source.newest_only))
         while True:
+            self._links.check()
+            if self._live and feed.silent_s > CAPTURE_HANG_S:
+                raise GoosesightError("the camera's driver hangs")
+            watchdog.feed(self._links.station.last.faults)
             try:
                 frame = feed.take(WAIT_S)
             except EndOfFrames:
                 return
             if frame is not None:
                 yield self.step(frame)
+                if self._live:
+                    self.detectors.mend()
 
     def step(self, frame: Frame) -> Outcome:
         taken_ns = time.monotonic_ns()
         if self._delay_ns:
             frame = replace(frame, exposure_ns=frame.exposure_ns - self._delay_ns)
-        detections = self.detectors.detect(frame)
-        detected_ns = time.monotonic_ns()
-        # Asked for after the network has run, by when a sample from after the exposure has usually come.
-        pose = self._pose_at(frame.exposure_ns)
-        result = self._pipeline.update(
-            Step(frame, pose, detections, self.detectors.faults, self.detectors.guarded)
-        )
+        recorded = self._source.steps(frame.index) if self._source.steps else None
+        step, detected_ns = self._recall(frame, recorded) if recorded else self._perceive(frame, taken_ns)
+        memory = self._pipeline.memory if (recorder := self.recorder) and recorder.active else None
+        result = self._pipeline.update(step)
         tracked_ns = time.monotonic_ns()
         since_ns = taken_ns if self._source.pace == "fast" else frame.exposure_ns
         self._links.publish(result, since_ns)
         sent_ns = time.monotonic_ns()
-        self._fault_log.update(result)
+        if recorder and memory:
+            if self._clock_offset_ns is None:
+                self._clock_offset_ns = since_ns - frame.exposure_ns
+            recorder.add(Entry(step, memory, result), frame.exposure_ns + self._clock_offset_ns)
         spent = self.detectors.spent
         stages_ns = {
             "preprocess": spent.preprocess_ns,
@@ -99,7 +134,43 @@ class Loop:
         }
         return Outcome(frame, result, stages_ns, sent_ns - since_ns)
 
+    def _perceive(self, frame: Frame, taken_ns: int) -> tuple[Step, int]:
+        """The step, and when the detectors had finished."""
+        # What a covered lens does not show is no evidence of absence.
+        detections = () if frame.faults.health == "blind" else self.detectors.detect(frame)
+        detected_ns = time.monotonic_ns()
+        # Asked for after the network has run, by when a sample from after the exposure has usually come.
+        pose, faults = self._pose_at(frame.exposure_ns), frame.faults | self.detectors.faults
+        if self._live:
+            faults |= (
+                self._vitals.update(pose, detected_ns - taken_ns, detected_ns) | self._links.station.fault
+            )
+            faults |= self.recorder.fault if self.recorder else Fault.NONE
+            faults |= Fault.STALLED if detected_ns - frame.exposure_ns > self._ttl_ns else Fault.NONE
+        return measured(Step(frame, pose, detections, faults, self.detectors.guarded)), detected_ns
+
+    def _recall(self, frame: Frame, recorded: StepRecord) -> tuple[Step, int]:
+        if recorded.memory:
+            self._pipeline.memory = recorded.memory.memory().moved(frame.exposure_ns - recorded.exposure_ns)
+        return recorded.step(frame), time.monotonic_ns()
+
     def _pose_at(self, time_ns: int) -> Pose | None:
         if self._source.poses:
             return self._source.poses(time_ns - self._zero_ns)
         return self._links.pose_at(time_ns)
+
+    def _faults_between_frames(self) -> Fault:
+        faults = self._lasting | (self._source.faults() if self._source.faults else Fault.NONE)
+        return faults | (self.recorder.fault if self.recorder else Fault.NONE)
+
+    def _about(self, config: Config) -> dict[str, str]:
+        models = [
+            {"file": one.model.path.name, "sha256": one.model.sha256, "backend": one.backend.name}
+            for one in self.detectors.each
+        ]
+        return {
+            "config": msgspec.json.encode(config, enc_hook=str).decode(),
+            "models": msgspec.json.encode(models).decode(),
+            "fps": str(self._source.fps),
+            "delay_ns": str(self._delay_ns),
+        }

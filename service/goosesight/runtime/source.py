@@ -7,12 +7,11 @@ from typing import Literal
 
 from goosesight.core.errors import GoosesightError
 from goosesight.core.health import Fault
-from goosesight.core.pose import Pose
-from goosesight.sources.clip import Clip
+from goosesight.recording.schema import StepRecord
+from goosesight.sources.clip import Clip, PoseLookup
 from goosesight.sources.feeds import Producer
 from goosesight.sources.settings import CameraSettings
 
-PoseLookup = Callable[[int], Pose | None]
 # live: stamped on the monotonic clock. The others are stamped from the start of the recording.
 Pace = Literal["live", "realtime", "fast"]
 
@@ -26,6 +25,8 @@ class Source:
     poses: PoseLookup | None = None  # None takes them from the link, unless the pace is fast
     faults: Callable[[], Fault] | None = None  # why a live source gives no frames
     on_start: Callable[[int], None] | None = None  # told the monotonic time of its own time 0
+    steps: Callable[[int], StepRecord] | None = None  # by frame index, in place of detectors and poses
+    fps: float = 30.0
 
 
 def camera_source(settings: CameraSettings) -> Source:
@@ -33,7 +34,9 @@ def camera_source(settings: CameraSettings) -> Source:
 
     camera = Camera(settings)
     size = (settings.width, settings.height)
-    return Source(camera.frames(), size, "live", newest_only=True, faults=lambda: camera.faults)
+    return Source(
+        camera.frames(), size, "live", newest_only=True, faults=lambda: camera.faults, fps=settings.fps
+    )
 
 
 def clip_source(
@@ -44,6 +47,4 @@ def clip_source(
         raise GoosesightError(f"{name}: holds no frame that can be read")
     frames = (frame for frame in itertools.chain([first], clip.frames))
     height, width = first.bgr.shape[:2]
-    return Source(
-        frames, (width, height), pace, newest_only, poses or (clip.poses.at if clip.poses else None)
-    )
+    return Source(frames, (width, height), pace, newest_only, poses or clip.poses, fps=clip.fps)

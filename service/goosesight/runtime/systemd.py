@@ -4,8 +4,12 @@ import contextlib
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 
+from goosesight.core.health import Fault
+
+FEED_PERIOD_S = 0.25
 EXTEND_PERIOD_S = 1.0
 EXTENSION_US = 60_000_000
 LONGEST_START_S = 1800  # beyond any engine's build: a start that hangs must still time out
@@ -37,3 +41,15 @@ def starting() -> Iterator[None]:
         done.set()
         thread.join()
     notify("READY=1")
+
+
+class Watchdog:
+    """Fed by the frame loop itself, so that a hang there is what makes systemd restart the service."""
+
+    def __init__(self) -> None:
+        self._due_s = 0.0
+
+    def feed(self, faults: Fault) -> None:
+        if (now_s := time.monotonic()) >= self._due_s:
+            self._due_s = now_s + FEED_PERIOD_S
+            notify(f"WATCHDOG=1\nSTATUS={' '.join([faults.health, *faults.names])}")

@@ -13,7 +13,7 @@ from goosesight.core.units import NS_PER_S
 Producer = Generator[Frame | None, None, None]
 
 READ_AHEAD_FRAMES = 2
-JOIN_S = 0.5  # a driver that hangs in its stop call must not hold up our exit
+JOIN_S = 0.2  # a driver that hangs in its stop call must not hold up our exit
 
 
 class EndOfFrames(Exception):
@@ -31,6 +31,7 @@ class Feed:
         self._changed = threading.Condition()
         self._end: BaseException | None = None
         self._stopping = False
+        self._heard_s = time.monotonic()
         self._thread = threading.Thread(target=self._pump, name="capture", daemon=True)
 
     def __enter__(self) -> "Feed":
@@ -42,6 +43,11 @@ class Feed:
             self._stopping = True
             self._changed.notify_all()
         self._thread.join(JOIN_S)
+
+    @property
+    def silent_s(self) -> float:
+        """Since the producer last gave a frame or a sign of life."""
+        return time.monotonic() - self._heard_s
 
     def take(self, timeout_s: float) -> Frame | None:
         """None if no frame came in time. After the last frame it raises what ended the producer."""
@@ -58,6 +64,7 @@ class Feed:
         end: BaseException = EndOfFrames()
         try:
             for frame in self._producer:
+                self._heard_s = time.monotonic()
                 if frame is not None:
                     self._put(frame)
                 if self._stopping:

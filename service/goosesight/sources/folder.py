@@ -52,7 +52,7 @@ def open_folder(folder: Path, calibration: Calibration | None = None) -> Clip:
         shots, scale_m = _named_shots(color, entries.get("depth"), fps), DEFAULT_DEPTH_SCALE_M
     if not shots:
         raise GoosesightError(f"{folder}: holds no images; put them in it, or in color/ with depth in depth/")
-    poses = read_poses(entries["poses.csv"]) if "poses.csv" in entries else None
+    poses = read_poses(entries["poses.csv"]).at if "poses.csv" in entries else None
     skipped = Skipped()
     frames = _frames(shots, calibration, (calibration and calibration.depth_scale_m) or scale_m, skipped)
     return Clip(frames, fps, len(shots), poses, skipped)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from goosesight.core.errors import GoosesightError
 from goosesight.sources.clip import Clip
+from goosesight.sources.flight import Flight
 from goosesight.sources.folder import open_folder
 from goosesight.sources.images import IMAGE_SUFFIXES
 from goosesight.sources.intrinsics import read_calibration
@@ -18,9 +19,11 @@ def open_clip(path: Path, intrinsics: Path | None = None) -> Clip:
         raise GoosesightError(f"{path}: no such file or folder")
     if not path.stat().st_size:
         raise GoosesightError(f"{path}: the file is empty")
-    if path.suffix.lower() in (".bag", ".db3"):
+    if path.suffix.lower() in (".bag", ".db3", ".mcap"):
         if calibration:
             raise GoosesightError(f"{path}: holds its own calibration; leave out --intrinsics")
+        if path.suffix.lower() == ".mcap":
+            return Flight(path).clip()
         from goosesight.sources.realsense.playback import open_playback
 
         return open_playback(path)

@@ -28,6 +28,7 @@ class Autopilot:
         self._pose_at = pose_at
         self._max_rate_hz = max_rate_hz
         self._system = system
+        self.armed = True
         self.reboot(booted_ns)
 
     def reboot(self, now_ns: int) -> None:
@@ -52,7 +53,10 @@ class Autopilot:
             self._due_ns[stream] = max(self._due_ns.get(stream, now_ns) + period_ns, now_ns + period_ns / 2)
         boot_ms = (now_ns - self._booted_ns) // NS_PER_MS
         pose = self._pose_at(self._booted_ns + boot_ms * NS_PER_MS)
-        return [self._wire.pack(STREAMS[stream](boot_ms, pose)) for stream in due]
+        messages = [STREAMS[stream](boot_ms, pose) for stream in due]
+        for beat in (message for message in messages if message.get_type() == "HEARTBEAT"):
+            beat.base_mode = dialect.MAV_MODE_FLAG_SAFETY_ARMED * self.armed
+        return [self._wire.pack(message) for message in messages]
 
     def _answer(self, message: Message, now_ns: int) -> Message | None:
         kind = message.get_type()
@@ -71,9 +75,8 @@ class Autopilot:
 
 
 def _heartbeat(boot_ms: int, pose: Pose) -> Message:
-    kind, armed = dialect.MAV_TYPE_QUADROTOR, dialect.MAV_MODE_FLAG_SAFETY_ARMED
     return dialect.MAVLink_heartbeat_message(
-        kind, dialect.MAV_AUTOPILOT_ARDUPILOTMEGA, armed, 0, dialect.MAV_STATE_ACTIVE, 3
+        dialect.MAV_TYPE_QUADROTOR, dialect.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, dialect.MAV_STATE_ACTIVE, 3
     )
 
 

@@ -13,6 +13,7 @@ from goosesight.config import Config
 from goosesight.core.errors import GoosesightError
 from goosesight.core.pose import Mount
 from goosesight.core.units import Vector3
+from goosesight.recording.shelf import Shelf
 from goosesight.runtime.outputs import Outputs
 from goosesight_tools.sim.folder import write_folder
 from goosesight_tools.sim.live import LiveSimulation
@@ -22,7 +23,7 @@ from goosesight_tools.sim.simulation import Simulation
 log = logging.getLogger(__name__)
 
 USUAL = Scenario()
-LIVE_ONLY = ("config_path", "model", "target", "min_score", "backend", "mavlink", "jsonl", "video")
+LIVE_ONLY = ("config_path", "model", "target", "min_score", "backend", "mavlink", "jsonl", "video", "record")
 
 
 def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[Any], Any]:
@@ -56,6 +57,7 @@ def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[An
 @options.mavlink
 @options.jsonl
 @options.video
+@options.record
 def sim(
     config: Config,
     out: Path | None,
@@ -64,6 +66,7 @@ def sim(
     mavlink: tuple[str, ...],
     jsonl: Path | None,
     video: Path | None,
+    record: Path | None,
     **fields: Any,
 ) -> None:
     """Write a simulated flight to the folder OUT, or with --live be the service's camera and autopilot."""
@@ -80,7 +83,11 @@ def sim(
         log.info("next: goosesight replay %s --config %s", out, out / "config.toml")
         return
     outputs = Outputs(jsonl, video, simulation.scenario.fps)
+    shelf = Shelf(config.recorder, record) if record else None
     with LiveSimulation(simulation, config.mavlink.system) as flight:
         serve(
-            simulation.scenario.applied_to(config).with_links(flight.url, *mavlink), flight.source(), outputs
+            simulation.scenario.applied_to(config).with_links(flight.url, *mavlink),
+            flight.source(),
+            outputs,
+            shelf,
         )

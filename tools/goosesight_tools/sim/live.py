@@ -48,6 +48,7 @@ class LiveSimulation:
             newest_only=True,
             faults=lambda: Fault.NONE,
             on_start=self._start,
+            fps=self._simulation.scenario.fps,
         )
 
     def _start(self, start_ns: int) -> None:

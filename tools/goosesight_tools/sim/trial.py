@@ -42,7 +42,7 @@ class Cable:
             up, down = self._up, self._down
             self.station.feed(0, down, self.now_ns)
             self._down = b"".join(self.autopilot.feed(up, self.now_ns) + self.autopilot.poll(self.now_ns))
-            self._up = b"".join(packet for _, packet in self.station.poll(self.now_ns, None))
+            self._up = b"".join(packet for _, packet in self.station.poll(self.now_ns))
 
 
 def fly(simulation: Simulation, detector: Oracle | Callable[[Frame], Detections]) -> Iterator[Moment]:

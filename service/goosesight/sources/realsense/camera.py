@@ -3,6 +3,7 @@
 import itertools
 import logging
 import time
+from dataclasses import replace
 from typing import Any
 
 import pyrealsense2 as rs
@@ -13,38 +14,39 @@ from goosesight.sources.feeds import Producer
 from goosesight.sources.realsense.device_clock import DeviceClock
 from goosesight.sources.realsense.exposure import Exposure
 from goosesight.sources.realsense.framesets import Converter, Pair, Pairer, metadata
+from goosesight.sources.realsense.sight import Sight
 from goosesight.sources.settings import CameraSettings
 
 log = logging.getLogger(__name__)
 
 POLL_MS = 100
 RETRY_S = 0.25
-FIRST_FRAME_NS = 5 * NS_PER_S  # a D400 takes a second or two to start streaming
+FIRST_FRAME_NS = 4 * NS_PER_S  # a D400 takes a second or two to start streaming
 STALL_NS = 3 * NS_PER_S // 2
 EXPOSURE_PERIOD_NS = 200 * NS_PER_MS  # a new setting takes a few frames to show
 MAX_READOUT_US = 200_000
 MAX_DEPTH_SIZE = (1280, 720)
+USB_2_MODES = ((640, 480, 30), (640, 480, 15))
 
 
 class Camera:
     def __init__(self, settings: CameraSettings) -> None:
-        self.faults = Fault.NO_CAMERA
+        self.faults = Fault.NONE  # why it gives no frames
+        self.complaint = self.description = ""
         self._settings = settings
         self._context = rs.context()
         self._indices = itertools.count()
         self._last_exposure_ns = 0
 
     def frames(self) -> Producer:
-        complaint = ""
         while True:
             try:
-                for frame in self._stream(self._device()):
-                    complaint = "" if frame else complaint
-                    yield frame
+                yield from self._stream(self._device())
             except RuntimeError as error:  # the SDK's only kind
                 self.faults = Fault.NO_CAMERA
-                if complaint != (complaint := " ".join(str(error).split())):
+                if self.complaint != (complaint := " ".join(str(error).split())):
                     log.warning("camera: %s; trying again", complaint)
+                self.complaint = complaint
             time.sleep(RETRY_S)
             yield None
 
@@ -57,39 +59,60 @@ class Camera:
         raise RuntimeError(f"no RealSense{wanted} is plugged in")
 
     def _stream(self, device: Any) -> Producer:
-        pipeline = self._start(device)
+        pipeline, lasting = self._start(device)
         try:
             controls = _Controls(device, self._settings)
-            pairer, converter, clock = Pairer(), Converter(), DeviceClock()
-            deadline_ns = time.monotonic_ns() + FIRST_FRAME_NS
+            pairer, converter, clock, sight = Pairer(), Converter(), DeviceClock(), Sight()
+            deadline_ns, idle = time.monotonic_ns() + FIRST_FRAME_NS, False
+            serial = _info(device, "serial_number")
             while (now_ns := time.monotonic_ns()) < deadline_ns:
+                if idle and not any(
+                    _info(d, "serial_number") == serial for d in self._context.query_devices()
+                ):
+                    raise RuntimeError("it has been unplugged")
                 arrived, frameset = pipeline.try_wait_for_frames(POLL_MS)
+                idle = not arrived
                 for pair in pairer.push(frameset, time.monotonic_ns()) if arrived else pairer.flush():
                     frame = converter.frame(pair, next(self._indices), self._exposure_ns(pair, clock))
-                    self.faults = Fault.NONE
-                    yield frame
+                    self.faults, self.complaint = Fault.NONE, ""
+                    yield replace(frame, faults=lasting | sight.faults(frame))
                     controls.follow(frame.bgr, now_ns)
                     deadline_ns = time.monotonic_ns() + STALL_NS
                 yield None
             raise RuntimeError("its frames have stopped")
         finally:
+            self.faults = Fault.NO_CAMERA  # before the stop call, which may hang
             pipeline.stop()
 
-    def _start(self, device: Any) -> Any:
-        width, height, fps = self._settings.width, self._settings.height, self._settings.fps
-        depth_size = self._settings.depth_size or min((width, height), MAX_DEPTH_SIZE)
-        config = rs.config()
-        config.enable_stream(rs.stream.color, width, height, rs.format.bgr8, fps)
-        config.enable_stream(rs.stream.depth, *depth_size, rs.format.z16, fps)
+    def _start(self, device: Any) -> tuple[Any, Fault]:
+        """Only on USB 2 is a lesser mode taken: it is better than none, and the fault says so."""
+        asked = width, height, fps = self._settings.width, self._settings.height, self._settings.fps
+        usb = _info(device, "usb_type_descriptor") or "?"
+        modes = [asked]
+        if slow := usb.startswith(("1", "2")):
+            modes += [(width, height, min(fps, 15)), *(mode for mode in USB_2_MODES if mode[0] <= width)]
         pipeline = rs.pipeline(self._context)
         pipeline.set_device(device)
-        usb = _info(device, "usb_type_descriptor") or "?"
-        if not config.can_resolve(pipeline):
-            mend = "use a USB 3 port and cable" if usb.startswith("2") else "choose another mode in [camera]"
-            raise RuntimeError(f"on USB {usb} it does not offer {width}x{height} at {fps} Hz; {mend}")
-        pipeline.start(config)
-        log.info("camera: %s, %dx%d at %d Hz, USB %s", _info(device, "name"), width, height, fps, usb)
-        return pipeline
+        refusal = f"on USB {usb} it does not offer {width}x{height} at {fps} Hz"
+        for mode in modes:
+            depth_size = (self._settings.depth_size if mode == asked else None) or min(
+                mode[:2], MAX_DEPTH_SIZE
+            )
+            config = rs.config()
+            config.enable_stream(rs.stream.color, *mode[:2], rs.format.bgr8, mode[2])
+            config.enable_stream(rs.stream.depth, *depth_size, rs.format.z16, mode[2])
+            if config.can_resolve(pipeline):
+                pipeline.start(config)
+                if mode != asked:
+                    log.warning("camera: %s, so it runs at %dx%d and %d Hz", refusal, *mode)
+                description = "{}, {}x{} at {} Hz, USB {}".format(_info(device, "name"), *mode, usb)
+                if description != self.description or not self.faults:
+                    log.info("camera: %s", description)
+                self.description = description
+                return pipeline, Fault.USB_2 if slow else Fault.NONE
+        raise RuntimeError(
+            f"{refusal}; {'use a USB 3 port and cable' if slow else 'choose another mode in [camera]'}"
+        )
 
     def _exposure_ns(self, pair: Pair, clock: DeviceClock) -> int:
         """A frame is stamped as its readout starts; the metadata tells how much earlier mid-exposure was."""
