@@ -109,9 +109,7 @@ def main(frames):
     print(f"{frames} frames; faults struck: {dict(gremlin.struck)}\nframes with each fault: {dict(seen)}")
     for name, values in zip(("resident MB", "threads", "descriptors"), settled.T, strict=True):
         first, last = np.median(values[:10]), np.median(values[-10:])
-        print(
-            f"{name}: {first:.1f} after warm-up, {last:.1f} at the end ({last - first:+.1f}); peak {values.max():.1f}"
-        )
+        print(f"{name}: {first:.1f} after warm-up, {last:.1f} at the end, peak {values.max():.1f}")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,8 @@ install_python_packages() {
         extras=jetson
     fi
     # pycuda has no wheel for aarch64, and finds CUDA by nvcc.
-    PATH=$ROOT/usr/local/cuda/bin:$PATH "$VENV/bin/pip" install --constraint "$limits" "$HERE/..[$extras]" pycocotools
+    PATH=$ROOT/usr/local/cuda/bin:$PATH "$VENV/bin/pip" install --constraint "$limits" "$HERE/..[$extras]" \
+        pycocotools pyyaml # `model build` needs these two of the tools
     if [ -n "$gpu_wheel" ]; then
         # The two packages hold the same files, so both must go first.
         "$VENV/bin/pip" uninstall --quiet --yes onnxruntime onnxruntime-gpu

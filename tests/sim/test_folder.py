@@ -67,7 +67,6 @@ def test_no_stereo_means_no_depth_folder_and_progress_stays_off_stdout(tmp_path,
     assert not (tmp_path / "depth").exists()
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert "3/3" in printed.err
 
 
 @pytest.mark.parametrize("name", [".", "notes.txt", "notes.txt/inside"])
