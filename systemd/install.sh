@@ -18,13 +18,12 @@ PYTHON=$ROOT/usr/bin/python3
 
 say() { echo "install: $*" >&2; }
 fail() { say "$1" && exit "${2:-1}"; }
-as_service() { (cd / && runuser -u goosesight -- env HOME=/var/lib/goosesight "$@"); }
+as_service() { (cd / && runuser -u goosesight -- "$LINK" "$@"); }
 system_has() { "$PYTHON" -sc "import $1" 2>/dev/null; }
 
 install_system_packages() {
     local packages=(python3-venv python3-dev g++ libusb-1.0-0 libudev1)
     system_has tensorrt && [ -x "$ROOT/usr/local/cuda/bin/nvcc" ] || packages+=(nvidia-jetpack python3-libnvinfer)
-    # On an aircraft that is offline, an upgrade needs none of this.
     dpkg -s "${packages[@]}" >/dev/null 2>&1 || { apt-get update && apt-get install -y "${packages[@]}"; }
 }
 
@@ -41,13 +40,19 @@ install_python_packages() {
     # pycuda has no wheel for aarch64, and finds CUDA by nvcc.
     PATH=$ROOT/usr/local/cuda/bin:$PATH "$VENV/bin/pip" install --constraint "$limits" "$HERE/..[$extras]" \
         pycocotools pyyaml # `model build` needs these two of the tools
-    if [ -n "$gpu_wheel" ]; then
+    # Kept, because each upgrade brings the CPU's package back.
+    [ -z "$gpu_wheel" ] || { rm -rf "$VENV/gpu" && install -Dm644 -t "$VENV/gpu" "$gpu_wheel"; }
+    if [ -d "$VENV/gpu" ]; then
         # The two packages hold the same files, so both must go first.
         "$VENV/bin/pip" uninstall --quiet --yes onnxruntime onnxruntime-gpu
-        "$VENV/bin/pip" install --constraint "$limits" "$gpu_wheel"
+        "$VENV/bin/pip" install --constraint "$limits" "$VENV"/gpu/*.whl
     fi
-    mkdir -p "$(dirname "$LINK")"
-    ln -sf "$VENV/bin/goosesight" "$LINK"
+    install -D /dev/stdin "$LINK" <<EOF
+#!/bin/sh
+# The service's user gets the folders that systemd gives the service.
+[ "\$(id -un)" != goosesight ] || export CACHE_DIRECTORY=/var/cache/goosesight STATE_DIRECTORY=/var/lib/goosesight
+exec "$VENV/bin/goosesight" "\$@"
+EOF
 }
 
 install_service() {
@@ -102,10 +107,11 @@ release=$(sed -n 's/^# R\([0-9]*\) .*/\1/p' "$ROOT/etc/nv_tegra_release" 2>/dev/
 
 install_system_packages
 [ ! -e "$UNIT" ] || systemctl stop goosesight
+# Even if an upgrade fails, the aircraft must not be left without its service.
+trap '[ ! -e "$UNIT" ] || systemctl start --no-block goosesight' EXIT
 install_python_packages
 install_service
 status=0
-as_service "$VENV/bin/goosesight" model build --config "$CONFIG" || status=1
-as_service "$VENV/bin/goosesight" doctor --config "$CONFIG" || status=1
-systemctl start --no-block goosesight
-[ "$status" = 0 ] || fail "installed and started, but not fit to fly: mend what failed above"
+as_service model build --config "$CONFIG" || status=1
+as_service doctor --config "$CONFIG" || status=1
+[ "$status" = 0 ] || fail "installed, but not fit to fly: mend what failed above"

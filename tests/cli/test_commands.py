@@ -167,7 +167,8 @@ def test_bad_usage_is_one_line(arguments):
 
 def test_no_output_overwrites_an_input(clip, model):
     before = model.read_bytes(), (clip / "intrinsics.json").read_bytes()
-    assert "also uses that file" in refusal("replay", clip, "--model", model, "--jsonl", model)
+    assert "or a model's name" in refusal("replay", clip, "--model", model, "--jsonl", model)
+    assert "also uses that file" in refusal("replay", clip / "a.mp4", "--video", clip / "a.mp4")
     assert "part of the recording" in refusal(
         "replay", clip, "--model", model, "--jsonl", clip / "intrinsics.json"
     )

@@ -38,7 +38,7 @@ def through_tensorrt(model, bgr=BLACK, **settings):
 
 def test_auto_takes_tensorrt_where_it_works(gpu, goose):
     with Detector(DetectorSettings(model=goose)) as detector:
-        assert detector.backend_choice == "tensorrt 10.3.0 (Orin sm_87, fp16)"
+        assert detector.opened.choice == "tensorrt 10.3.0 (Orin sm_87, fp16)"
 
 
 def test_tensorrt_and_the_cpu_give_the_same_boxes_for_a_real_model(gpu, shared):
@@ -140,7 +140,7 @@ def test_a_provider_that_is_listed_but_does_not_load_is_caught(cpu_only, goose, 
 def test_auto_says_what_it_took_and_why(cpu_only, goose):
     with Detector(DetectorSettings(model=goose)) as detector:
         assert "(CPU, " in detector.backend.name
-        assert all(f"not {name}: " in detector.backend_choice for name in ("tensorrt", "cuda"))
+        assert all(f"not {name}: " in detector.opened.choice for name in ("tensorrt", "cuda"))
 
 
 def kinds_in(graph):
@@ -151,7 +151,10 @@ def kinds_in(graph):
 
 def test_the_default_is_the_bundled_int8_file(gpu):
     with Detector(DetectorSettings()) as detector:
-        assert detector.backend.name.endswith("int8)")
+        assert (detector.backend.name[-5:], detector.opened.model.path.name) == (
+            "int8)",
+            "detector_int8.onnx",
+        )
     assert "QuantizeLinear" in kinds_in(gpu.graphs[0])[0]
 
 
@@ -199,4 +202,28 @@ def test_ctrl_c_ends_a_build_and_auto_does_not_go_on_to_the_cpu(gpu, goose):
 def test_auto_passes_over_bindings_that_raise(gpu, goose):
     gpu.trt.Builder = lambda logger: int(None)
     with Detector(DetectorSettings(model=goose)) as detector:
-        assert "not tensorrt: TensorRT failed" in detector.backend_choice
+        assert "not tensorrt: TensorRT failed" in detector.opened.choice
+
+
+@pytest.mark.parametrize(
+    "distort",
+    [
+        lambda answer: np.round(answer / 2.51) * 2.51,
+        lambda answer: answer * np.array([1] * 4 + [0.1] * 3)[:, None],
+    ],
+    ids=["one scale for boxes and scores", "faint scores"],
+)
+def test_an_engine_with_right_boxes_that_finds_nothing_is_refused(gpu, distort):
+    gpu.distort = distort
+    with pytest.raises(ConfigError, match="int8 engine disagrees"):
+        through_tensorrt(None)
+
+
+def test_a_gpu_that_fails_to_start_is_worth_a_restart(gpu, goose):
+    def fail():
+        raise gpu.cuda.Error("not ready")
+
+    gpu.cuda.init = fail
+    with pytest.raises(GoosesightError, match="not ready") as failure:
+        through_tensorrt(goose)
+    assert failure.value.exit_status == 1

@@ -55,7 +55,7 @@ def step(boxes, label="thing", depth=None, pose=None, t_s=0.0, lens=LENS, region
         regions or ((0, 0, lens.width, lens.height),),
         classes,
     )
-    bgr = np.broadcast_to(np.uint8(0), (lens.height, lens.width, 3))
+    bgr = np.zeros((lens.height, lens.width, 3), np.uint8)
     return Step(
         Frame(round(t_s * 30), to_ns(t_s), bgr, lens, None if depth is None else Depth(depth)), pose, (found,)
     )

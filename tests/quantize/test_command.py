@@ -6,10 +6,13 @@ from onnx import TensorProto, helper, numpy_helper
 from pytest import approx
 
 from goosesight.detection.detector import Detector
-from goosesight.detection.model import bundled_model, read_model
+from goosesight.detection.model import read_model
 from goosesight.detection.settings import DetectorSettings
 from goosesight_tools.build import build
+from goosesight_tools.datasets.picture import Picture
+from goosesight_tools.evaluate.scoring import Outcome
 from goosesight_tools.quantize.calibration import tensors_on
+from goosesight_tools.quantize.comparison import Limits, compare, first_fault
 from goosesight_tools.quantize.samples import Samples, read_pictures
 from tests.kit.command import goosesight, refusal
 from tests.kit.folders import write_clip, write_image
@@ -153,11 +156,25 @@ def test_build_checks_the_engine_and_leaves_it_for_the_service(gpu):
         assert gpu.builds == 1
 
 
-def test_build_removes_an_engine_that_loses_detections(gpu, tmp_path):
-    gpu.distort = lambda answer: answer * np.array([1, 1, 1, 1, 0.1, 0.1, 0.1])[:, None]
-    done = CliRunner().invoke(build, [str(bundled_model())])
-    assert "keeps 0 of" in str(done.exception)
-    assert list((tmp_path / "cache").glob("*.engine")) == []
+def test_an_engine_that_build_rejects_stays_rejected_until_it_passes(gpu):
+    gpu.distort = lambda answer: answer * np.array([1, 1, 1, 1, 0.4, 0.4, 0.4])[:, None]
+    assert "it will not be used" in str(CliRunner().invoke(build, []).exception)
+    with Detector(DetectorSettings()) as detector:
+        assert "not tensorrt: `goosesight model build` rejected" in detector.opened.choice
+    gpu.distort = lambda answer: answer
+    assert CliRunner().invoke(build, []).exit_code == 0
+
+
+def test_a_flock_does_not_hide_the_loss_of_every_person():
+    boxes, labels = (
+        np.array([[n, 0, n + 1, 1] for n in range(500)]) * 20,
+        np.array(["goose"] * 490 + ["person"] * 10, object),
+    )
+    before, after = (
+        [Outcome(Picture("", np.zeros(0)), np.zeros((0, 4)), boxes[:n], np.ones(n), labels[:n])]
+        for n in (500, 490)
+    )
+    assert first_fault(compare(before, after, read_model()), Limits()) == "keeps 0 of 10 detections (person)"
 
 
 def test_build_without_tensorrt_is_one_line(tmp_path):

@@ -1,5 +1,7 @@
 """Real models through the command, and then through the real TensorRT parser and builder."""
 
+from dataclasses import replace
+
 import onnx
 import pytest
 from onnx import TensorProto, helper
@@ -8,10 +10,12 @@ from goosesight.core.errors import GoosesightError
 from goosesight.detection.blueprint import Blueprint
 from goosesight.detection.detector import Detector
 from goosesight.detection.engine import build_plan, make_logger
+from goosesight.detection.half import to_half, to_single
 from goosesight.detection.model import bundled_model, read_model
 from goosesight.detection.settings import DetectorSettings
 from goosesight_tools.build import simulated_pictures
 from goosesight_tools.quantize import comparison
+from goosesight_tools.quantize.converters import Int8
 from goosesight_tools.quantize.samples import read_pictures
 from tests.kit.command import goosesight
 from tests.kit.models import save
@@ -91,3 +95,9 @@ def test_tensorrts_refusal_names_the_node(trt, tmp_path):
     content = save(graph, tmp_path / "m.onnx", {}).read_bytes()
     with pytest.raises(GoosesightError, match=r"refuses node odd \(Honk\)"):
         build_plan(trt, make_logger(trt), content, (1, 3, 8, 8), tmp_path / "timings")
+
+
+def test_our_own_fp16_file_can_be_quantized_in_every_convolution():
+    half = to_single(to_half(read_model().graph).SerializeToString())
+    convert = Int8(replace(read_model(), graph=half.SerializeToString()), simulated_pictures((64, 64))[:1])
+    assert len(convert.layers) == sum(node.op_type == "Conv" for node in half.graph.node)

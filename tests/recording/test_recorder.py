@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 import time
 
 import numpy as np
@@ -207,3 +208,42 @@ def test_a_recording_is_never_overwritten(tmp_path):
     (tmp_path / "f.part2.mcap").touch()
     with pytest.raises(GoosesightError, match="already exists"):
         Shelf(RecorderSettings(), tmp_path / "f.mcap")
+
+
+def test_no_flight_is_deleted_where_that_would_not_make_room(tmp_path):
+    (earlier := tmp_path / "flight-0001-20270101T000000Z.mcap").write_bytes(bytes(100))
+    recorder = started(
+        Shelf(RecorderSettings(when="always", folder=tmp_path, min_free_gb=1e6, delete_oldest=True)), False
+    )
+    wait_until(lambda: recorder.fault)
+    recorder.close()
+    assert list(tmp_path.iterdir()) == [earlier]
+
+
+def test_a_disk_that_hangs_is_a_fault_while_it_lasts(tmp_path, monkeypatch):
+    stuck = [True]
+    monkeypatch.setattr("os.fsync", lambda _: wait_until(lambda: not stuck))
+    monkeypatch.setattr(recorder_module, "STUCK_S", 0.3)
+    recorder = started(Shelf(RecorderSettings(min_free_gb=0), tmp_path / "f.mcap"), patient=False)
+    wait_until(lambda: recorder.fault)
+    stuck.clear()
+    wait_until(lambda: not recorder.fault)
+    recorder.close()
+    assert (tmp_path / "f.mcap").exists()
+
+
+def test_recording_goes_on_after_its_folder_is_removed(tmp_path, caplog):
+    folder = tmp_path / "flights"
+    recorder = started(Shelf(RecorderSettings(when="always", folder=folder, min_free_gb=0)), patient=False)
+    wait_until(lambda: list(folder.glob("*.mcap")))
+    shutil.rmtree(folder)
+    wait_until(lambda: list(folder.glob("*.mcap")))
+    recorder.close()
+    assert "was removed while" in caplog.text
+
+
+def test_a_missing_part_is_named(tmp_path, caplog):
+    record(path := tmp_path / "f.mcap", 20, max_file_mb=0.04)
+    parts_of(path)[1].unlink()
+    assert frames_in(path)[-1] == 19
+    assert "f.part2.mcap: is missing" in caplog.text

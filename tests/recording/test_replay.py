@@ -127,3 +127,8 @@ def test_after_kill_9_and_a_power_cut_at_50_moments_at_most_a_second_is_lost(tmp
                 assert frames == list(range(len(frames)))
                 assert len(frames) >= last_frame + 1 - 30
     assert goosesight("replay", path).returncode == 0
+
+
+def test_a_copy_does_not_turn_missing_pictures_into_black_ones(flight, tmp_path):
+    assert goosesight("replay", flight[0], "--record", copy := tmp_path / "copy.mcap").returncode == 0
+    assert [bool(one.color) for one in read_steps(copy)] == [bool(one.color) for one in read_steps(flight[0])]

@@ -89,7 +89,9 @@ def test_a_second_run_keeps_the_config_and_undoing_keeps_the_flights(jetson):
 
 def test_an_own_build_of_the_sdk_and_a_gpu_wheel_are_used(jetson):
     jetson.system_python(numpy="", own_sdk=True)
-    _, log = jetson.install("--onnxruntime-gpu", "gpu.whl")
+    (wheel := jetson.root / "gpu.whl").touch()
+    jetson.install("--onnxruntime-gpu", wheel)
+    _, log = jetson.install()  # an upgrade keeps it
     assert "[jetson]" in log
     assert log.index("uninstall --quiet --yes onnxruntime onnxruntime-gpu") < log.index("gpu.whl")
 
@@ -106,3 +108,10 @@ def test_the_example_config_loads_and_its_link_is_the_routers():
         f"[UdpEndpoint goosesight]\nMode=Server\nAddress={host}\nPort={port}\n"
         in (SYSTEMD / "mavlink-router.conf").read_text()
     )
+
+
+def test_a_failed_upgrade_starts_the_old_service_again(jetson):
+    jetson.install()
+    (jetson.root / "fakes/pip").write_text("#!/bin/sh\nfalse")
+    status, log = jetson.install()
+    assert (status, log.splitlines()[-1]) == (1, "systemctl start --no-block goosesight")

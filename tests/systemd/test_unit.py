@@ -17,8 +17,8 @@ from tests.kit.peer import NOTICE_S, RESTART_S, Peer
 
 PROJECT = Path(__file__).parents[2]
 UNIT = PROJECT / "systemd/goosesight.service"
-# A user's manager can give a unit neither another user nor the hardening.
-LIFE_CYCLE = re.compile(r"\[(Unit|Service)|Type|StartLimit|Timeout|Watchdog|Restart")
+# A user's manager cannot give a unit another user, and the test's files lie where the unit may not look.
+KEPT = re.compile(r"\[(Unit|Service)|Type|StartLimit|Timeout|Watchdog|Restart|Restrict|SystemCall|NoNew|Lock")
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +48,7 @@ def service(tmp_path):
         config = write_field(
             tmp_path / "field", goose_model(tmp_path / "m.onnx"), peer.url, '[recorder]\nwhen = "never"'
         )
-        lines = [line for line in UNIT.read_text().splitlines() if LIFE_CYCLE.match(line)]
+        lines = [line for line in UNIT.read_text().splitlines() if KEPT.match(line)]
         lines += [f"ExecStart={sys.executable} -m tests.kit.service {config.parent} run --config {config}"]
         lines += [f"WorkingDirectory={PROJECT}", f"StandardError=append:{tmp_path}/journal"]
         (tmp_path / UNIT.name).write_text("\n".join(lines))

@@ -8,10 +8,11 @@ import msgspec
 from goosesight.cli import options
 from goosesight.config import load_config
 from goosesight.core.errors import GoosesightError
+from goosesight.detection.blueprint import Blueprint
 from goosesight.detection.detector import Detector
+from goosesight.detection.engine_cache import rejection_path
 from goosesight.detection.model import read_model
 from goosesight.detection.settings import DetectorSettings
-from goosesight.detection.tensorrt_backend import TensorRTBackend
 from goosesight.output.video import fitted
 from goosesight_tools.datasets.picture import Picture
 from goosesight_tools.quantize import comparison
@@ -37,28 +38,31 @@ def build(model: Path | None, config_path: Path | None, images: Path | None) -> 
 
 
 def build_and_check(settings: DetectorSettings, size: tuple[int, int], pictures: list[Picture]) -> str:
-    """An engine that fails is removed. Returns what was built, and how it did."""
+    """An engine that fails is set aside. Returns what was built, and how it did."""
     model = read_model(settings.model, settings)
     settings = comparison.seeing_everything(model, settings)
+    path = Blueprint.of(model, settings).engine_path(*model.input_size(*size))
+    rejection_path(path).unlink(missing_ok=True)
     with Detector(msgspec.structs.replace(settings, backend="tensorrt"), size) as detector:
         engine = detector.backend
-        assert isinstance(engine, TensorRTBackend)
         pictures = pictures or simulated_pictures(size)
         on_gpu = comparison.look(detector, pictures)
     with Detector(msgspec.structs.replace(settings, backend="cpu"), size) as detector:
         rows = comparison.compare(comparison.look(detector, pictures), on_gpu, model)
+    if not path.exists():
+        raise GoosesightError(f"{path}: could not be written; run this as the service's user")
     if rows[0].detections < comparison.MIN_BOXES:
         raise GoosesightError(
             f"{model.path}: built, but finds too little in these pictures to be checked; give --images "
             "of what it is to detect"
         )
     if fault := comparison.first_fault(rows, comparison.Limits()):
-        engine.engine_path.unlink(missing_ok=True)
+        path.replace(rejection_path(path))
         raise GoosesightError(
-            f"{model.path}: against ONNX Runtime, {engine.name} {fault}; the engine was removed"
+            f"{model.path}: against ONNX Runtime, {engine.name} {fault}; it will not be used"
         )
     table = comparison.as_table(rows, "CPU", "engine")
-    return f"{engine.engine_path}\n{engine.name}, on {len(pictures)} pictures: passed\n{table}"
+    return f"{path}\n{engine.name}, on {len(pictures)} pictures: passed\n{table}"
 
 
 def simulated_pictures(size: tuple[int, int]) -> list[Picture]:

@@ -67,6 +67,9 @@ def configured(command: Callable[..., None]) -> Callable[..., None]:
         )
         given = {name: value for name, value in others.items() if isinstance(value, Path)}
         outputs = [given.pop(name) for name in ("jsonl", "video", "json", "record") if name in given]
+        for text in (others[name] for name in ("jsonl", "json") if others.get(name)):
+            if text.suffix.lower() in (".mcap", ".bag", ".db3", ".onnx", ".tlog"):
+                raise GoosesightError(f"{text}: that is a recording's or a model's name; write to another")
         check_outputs(outputs, [config_path, *(one.model for one in config.detector), *given.values()])
         command(config=config, **others)
 

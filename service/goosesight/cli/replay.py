@@ -12,7 +12,8 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from goosesight.cli import options
 from goosesight.config import TABLES, Config
 from goosesight.core.errors import GoosesightError
-from goosesight.core.units import to_ns
+from goosesight.core.units import NS_PER_S, to_ns
+from goosesight.mavlink.station import STALL_NS
 from goosesight.mavlink.tlog import TlogPoses
 from goosesight.output.difference import Difference
 from goosesight.recording.shelf import Shelf
@@ -112,6 +113,8 @@ def _as_flown(config: Config, flight: Flight, path: Path) -> Config:
 def _log_difference(difference: Difference, flight: Flight, rerun: bool) -> None:
     if rerun and flight.without_pictures:
         log.info("%d frames were recorded without pictures, and are left out", flight.without_pictures)
+    if flight.longest_pause[0] > STALL_NS / NS_PER_S:
+        log.warning("no frames for %.1f s before frame %d: blind, or not recording", *flight.longest_pause)
     for line in difference.lines():
         log.info("%s", line)
 

@@ -11,3 +11,7 @@ class ConfigError(GoosesightError):
     """A bad config or model: starting again will not help."""
 
     exit_status = 78  # EX_CONFIG in sysexits.h
+
+
+class DeviceError(GoosesightError):
+    """Hardware that fails now and may work at the next start, so never a reason to stay down."""

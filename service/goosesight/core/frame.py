@@ -1,6 +1,8 @@
 """One exposure of the camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from goosesight.core.health import Fault
 from goosesight.core.lens import Lens
@@ -27,3 +29,15 @@ class Frame:
     lens: Lens | None = None
     depth: Depth | None = None
     faults: Fault = Fault.NONE  # of the camera, as it took this frame
+
+    @property
+    def has_pixels(self) -> bool:
+        return any(self.bgr.strides)
+
+    def without_pixels(self) -> "Frame":
+        """Keeps only the picture's size, and so takes no memory."""
+        return replace(self, bgr=no_pixels(self.bgr.shape[1], self.bgr.shape[0]), depth=None)
+
+
+def no_pixels(width: int, height: int) -> Array:
+    return np.broadcast_to(np.uint8(0), (height, width, 3))

@@ -44,7 +44,10 @@ HARMLESS = Fault.CLOCK_STEP
 EXPLANATIONS = {
     Fault.NO_CAMERA: ("no camera", "it is unplugged, gives no frames or refuses the mode"),
     Fault.STALLED: ("no fresh frames", "the camera has frozen, or inference hangs"),
-    Fault.BROKEN_INFERENCE: ("detector gives NaN", "most of its output is NaN; try `fp16 = false`"),
+    Fault.BROKEN_INFERENCE: (
+        "detector gives NaN",
+        "most of its output is; your FP32 model may need `fp16 = false`",
+    ),
     Fault.BAD_ROWS: ("detector gives some NaN", "those rows are left out"),
     Fault.NO_MOUNT: ("camera mount not set", "so there are no world positions; set camera.mount_rpy_deg"),
     Fault.NO_LENS: (

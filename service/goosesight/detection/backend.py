@@ -1,8 +1,9 @@
 """The seam between a detector and what runs its network."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
-from goosesight.core.errors import ConfigError, GoosesightError
+from goosesight.core.errors import ConfigError, DeviceError, GoosesightError
 from goosesight.core.units import Array
 from goosesight.detection.model import Model
 from goosesight.detection.settings import BackendName, DetectorSettings
@@ -26,26 +27,38 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
-def open_backend(model: Model, settings: DetectorSettings, size: tuple[int, int]) -> tuple[Backend, str]:
-    """A back end that has run the model once at this size, and why it was chosen. Only `auto` falls back."""
-    passed_over = []
+@dataclass(frozen=True)
+class Opened:
+    backend: Backend
+    kind: BackendName
+    model: Model  # the file that really runs
+    choice: str  # its name, and why no better one was taken
+
+
+def open_backend(model: Model, settings: DetectorSettings, size: tuple[int, int]) -> Opened:
+    """A back end that has run the model once at this input size. Only `auto` falls back."""
+    passed_over: list[str] = []
     for name in BEST_FIRST if settings.backend == "auto" else (settings.backend,):
         try:
-            backend = _proven(name, model, settings, size)
+            backend, running = _proven(name, model, settings, size)
         except GoosesightError as error:
             passed_over.append(f"{name}: {error}")
+            failure = DeviceError if isinstance(error, DeviceError) else ConfigError
             continue
-        return backend, "; not ".join([backend.name, *passed_over])
+        return Opened(backend, name, running, "; not ".join([backend.name, *passed_over]))
     mend = "" if settings.backend in ("auto", "cpu") else '; mend that, or set `backend` to "auto" or "cpu"'
-    raise ConfigError(f"{model.path}: cannot run on {passed_over[-1]}{mend}")
+    raise failure(f"{model.path}: cannot run on {passed_over[-1]}{mend}")
 
 
-def _proven(name: BackendName, model: Model, settings: DetectorSettings, size: tuple[int, int]) -> Backend:
+def _proven(
+    name: BackendName, model: Model, settings: DetectorSettings, size: tuple[int, int]
+) -> tuple[Backend, Model]:
     backend: Backend
     if name == "tensorrt":
         from goosesight.detection.tensorrt_backend import TensorRTBackend
 
-        backend = TensorRTBackend(model, settings)
+        backend = engine = TensorRTBackend(model, settings)
+        model = engine.blueprint.model
     else:
         from goosesight.detection.onnx_runtime import OnnxRuntimeBackend
 
@@ -56,4 +69,4 @@ def _proven(name: BackendName, model: Model, settings: DetectorSettings, size: t
     except BaseException:
         backend.close()
         raise
-    return backend
+    return backend, model

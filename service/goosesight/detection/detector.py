@@ -42,7 +42,8 @@ class Detector:
         self._size: tuple[int, int] | None = None
         self._preprocess: Preprocessor | None = None
         self._ready = self.model.input_size(*picture_size)
-        self.backend, self.backend_choice = open_backend(self.model, settings, self._ready)
+        self.opened = open_backend(self.model, settings, self._ready)
+        self.backend = self.opened.backend
 
     def __enter__(self) -> "Detector":
         return self

@@ -28,10 +28,10 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "goosesight"
 
 
-def engine_path(folder: Path, model_path: Path, shape: tuple[int, ...]) -> Path:
+def engine_path(folder: Path, model_path: Path, width: int, height: int) -> Path:
     """One slot for each model file and size, so that a stale engine is replaced and does not pile up."""
     place = hashlib.sha256(bytes(model_path.resolve())).hexdigest()[:8]
-    return folder / f"{model_path.stem}-{place}-{shape[3]}x{shape[2]}.engine"
+    return folder / f"{model_path.stem}-{place}-{width}x{height}.engine"
 
 
 def read_plan(path: Path, wanted: Provenance) -> bytes:
@@ -46,6 +46,18 @@ def read_plan(path: Path, wanted: Provenance) -> bytes:
     if changed := [name for name in found.__struct_fields__ if getattr(found, name) != getattr(wanted, name)]:
         raise ValueError(f"the cached one is for another {' and '.join(changed)}")
     return plan
+
+
+def rejection_path(engine: Path) -> Path:
+    """Where an engine that failed its check is moved to, so that the same one is not built again unasked."""
+    return engine.with_suffix(".rejected")
+
+
+def was_rejected(engine: Path, wanted: Provenance) -> bool:
+    try:
+        return bool(read_plan(rejection_path(engine), wanted))
+    except ValueError:
+        return False
 
 
 def write_plan(path: Path, provenance: Provenance, plan: bytes) -> None:

@@ -4,10 +4,9 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from goosesight.core.errors import GoosesightError
+from goosesight.core.errors import DeviceError, GoosesightError
 from goosesight.core.units import Array
 from goosesight.detection import engine_cache
 from goosesight.detection.blueprint import Blueprint
@@ -41,18 +40,18 @@ class TensorRTBackend:
             raise GoosesightError(str(error)) from error
         if int(trt.__version__.split(".")[0]) < 10:
             raise GoosesightError(f"TensorRT {trt.__version__} is older than 10")
-        self._trt, self._cuda, self._blueprint = trt, cuda, Blueprint.of(model, settings)
-        self.engine_path = Path()
-        self._cache = settings.engine_cache or engine_cache.default_folder()
+        self._trt, self._cuda, self.blueprint = trt, cuda, Blueprint.of(model, settings)
+        if self.blueprint.precision != self.blueprint.model.precision:
+            log.info("%s: a float model, so it runs in FP16; `model quantize` makes INT8", model.path.name)
         try:
             cuda.init()
             device = cuda.Device(0)
             # The primary context is the one that TensorRT's own CUDA calls use.
             self._context = device.retain_primary_context()
         except cuda.Error as error:
-            raise GoosesightError(f"CUDA does not start: {error}") from error
+            raise DeviceError(f"CUDA does not start: {error}") from error
         self._gpu = "{} sm_{}{}".format(device.name(), *device.compute_capability())
-        self.name = f"tensorrt {trt.__version__} ({self._gpu}, {self._blueprint.precision})"
+        self.name = f"tensorrt {trt.__version__} ({self._gpu}, {self.blueprint.precision})"
         self._logger = make_logger(trt)
         self._buffers: list[_Buffer] = []  # the input, then the outputs in the model's order
         self._runtime: Any = None
@@ -102,27 +101,31 @@ class TensorRTBackend:
             finally:
                 self._cuda.Context.pop()
         except self._cuda.Error as error:
-            raise GoosesightError(f"CUDA failed: {error}") from error
+            raise DeviceError(f"CUDA failed: {error}") from error
 
     def _prepare(self, shape: tuple[int, ...]) -> None:
         """Loads the cached engine; or builds one, and caches it only if it answers as the CPU does."""
-        blueprint, trt = self._blueprint, self._trt
-        self.engine_path = path = engine_cache.engine_path(self._cache, blueprint.model.path, shape)
+        blueprint, trt = self.blueprint, self._trt
+        path = blueprint.engine_path(shape[3], shape[2])
         wanted = engine_cache.Provenance(
             blueprint.model.sha256, trt.__version__, self._gpu, blueprint.precision, shape
         )
+        if engine_cache.was_rejected(path, wanted):
+            raise GoosesightError(
+                "`goosesight model build` rejected this engine; mend the cause and run it again"
+            )
         try:
             return self._load(engine_cache.read_plan(path, wanted), shape)
         except (ValueError, GoosesightError) as reason:
             log.info("building %s, which can take minutes: %s", path.name, reason)
             self._release()
-        plan = build_plan(trt, self._logger, blueprint.graph(), shape, self._cache / "timings.cache")
+        plan = build_plan(trt, self._logger, blueprint.graph(), shape, blueprint.cache / "timings.cache")
         self._load(plan, shape)
         blueprint.check(self._buffers[0].host, self.run)
         return engine_cache.write_plan(path, wanted, plan)
 
     def _load(self, plan: bytes, shape: tuple[int, ...]) -> None:
-        model, trt = self._blueprint.model, self._trt
+        model, trt = self.blueprint.model, self._trt
         self._runtime = trt.Runtime(self._logger)
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         self._execution = None if self._engine is None else self._engine.create_execution_context()

@@ -1,6 +1,7 @@
 """One MCAP file of a recording, as it is written."""
 
 import contextlib
+import errno
 import os
 from collections.abc import Mapping
 from importlib import metadata
@@ -70,6 +71,8 @@ class Part:
     def sync(self) -> None:
         self._end_chunk()
         os.fsync(self._file.fileno())
+        if not os.fstat(self._file.fileno()).st_nlink:
+            raise OSError(errno.ENOENT, "the file was removed while it was being written")
         if self._draft:
             self._draft.rename(self.path)
             self._draft, folder = None, os.open(self.path.parent, os.O_RDONLY)

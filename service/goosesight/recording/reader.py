@@ -7,16 +7,15 @@ from pathlib import Path
 
 import cv2
 import msgspec
-import numpy as np
 from mcap.records import Channel, McapRecord, Message, Metadata
 from mcap.stream_reader import StreamReader
 
 from goosesight.core.errors import GoosesightError
-from goosesight.core.frame import Depth, Frame
+from goosesight.core.frame import Depth, Frame, no_pixels
 from goosesight.core.result import Target
 from goosesight.recording import ros, schema
 from goosesight.recording.schema import StepRecord
-from goosesight.recording.shelf import parts_of
+from goosesight.recording.shelf import part_path, parts_of
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +34,13 @@ class Recorded:
     depth: bytes | None
 
     def frame(self, exposure_ns: int, with_pixels: bool) -> Frame:
-        """Black, where the picture is not wanted or was not kept."""
+        """Without pixels, where the picture is not wanted or was not kept."""
         step, (width, height) = self.step, self.step.size
         bgr = (
             cv2.imdecode(ros.read_jpeg(self.color), cv2.IMREAD_COLOR) if with_pixels and self.color else None
         )
         if bgr is None:
-            return Frame(step.frame, exposure_ns, np.broadcast_to(np.uint8(0), (height, width, 3)), step.lens)
+            return Frame(step.frame, exposure_ns, no_pixels(width, height), step.lens)
         depth = (
             Depth(ros.read_depth_image(self.depth, height, width), step.depth_scale_m or 0)
             if self.depth
@@ -72,7 +71,12 @@ def read_about(path: Path) -> dict[str, str]:
 
 def read_steps(path: Path, warn: bool = True) -> Iterator[Recorded]:
     """From this file and, if it is the first, the recording's other parts."""
-    for part in parts_of(path):
+    parts = parts_of(path)
+    if warn and (
+        gone := next((p for n in range(2, len(parts) + 1) if (p := part_path(path, n)) not in parts), None)
+    ):
+        log.warning("%s: is missing, so the flight has a gap", gone)
+    for part in parts:
         topics: dict[int, str] = {}
         held: dict[str, bytes] = {}
         for record in _records(part, warn):

@@ -9,9 +9,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
 from goosesight.core.units import NS_PER_S
 from goosesight.recording.part import Part
@@ -25,6 +22,7 @@ WAKE_S = 0.1
 RETRY_S = 1.0
 AFTER_DISARM_S = 5.0  # a crash disarms, and what follows may explain it
 CLOSE_S = 0.7
+STUCK_S = 2.0
 # A slow disk costs pictures first; a step is small, and is what replay needs.
 MAX_WAITING_PICTURES, MAX_WAITING_STEPS, MAX_WAITING_BYTES = 6, 900, 500_000
 MAX_CHUNKS = 3600  # a file's index is held in memory until it is closed
@@ -44,7 +42,8 @@ class Recorder:
 
     def __init__(self, shelf: Shelf, patient: bool) -> None:
         self.active = shelf.always
-        self.fault = Fault.NONE
+        self._failed = False
+        self._turned_s = time.monotonic()
         self.dropped_pictures = self.dropped_steps = 0
         self._shelf, self._patient = shelf, patient
         self._changed = threading.Condition()
@@ -61,8 +60,14 @@ class Recorder:
         self._parts = self._written = 0
         self._limit_bytes = self._sync_due_s = self._retry_at_s = 0.0
 
+    @property
+    def fault(self) -> Fault:
+        """Judged here, as a thread that hangs on the disk cannot say so itself."""
+        stuck = self._thread and self._thread.is_alive() and time.monotonic() - self._turned_s > STUCK_S
+        return Fault.NOT_RECORDING if self._failed or stuck else Fault.NONE
+
     def start(self, about: Mapping[str, str], watch: Watch) -> None:
-        self._about, self._watch = about, watch
+        self._about, self._watch, self._turned_s = about, watch, time.monotonic()
         self._thread = threading.Thread(target=self._serve, name="recorder", daemon=True)
         self._thread.start()
 
@@ -72,6 +77,11 @@ class Recorder:
             self._changed.notify_all()
         if self._thread:
             self._thread.join(None if self._patient else CLOSE_S)
+        self.dropped_steps += len(self._entries)
+        if self.dropped_pictures or self.dropped_steps:
+            log.warning(
+                "recorder: %d pictures and %d steps were dropped", self.dropped_pictures, self.dropped_steps
+            )
 
     def add(self, entry: Entry, time_ns: int) -> None:
         """`time_ns` is on the monotonic clock."""
@@ -81,8 +91,11 @@ class Recorder:
             if len(self._entries) >= MAX_WAITING_STEPS:
                 self.dropped_steps += 1
                 return
-            if not (pictures := self._pictures_wanted(entry.step.frame.exposure_ns)):
-                entry = replace(entry, step=replace(entry.step, frame=_without_pixels(entry.step.frame)))
+            if not (
+                pictures := entry.step.frame.has_pixels
+                and self._pictures_wanted(entry.step.frame.exposure_ns)
+            ):
+                entry = replace(entry, step=replace(entry.step, frame=entry.step.frame.without_pixels()))
             self._waiting_pictures += pictures
             self._entries.append((self._added, time_ns, entry, pictures))
             self._changed.notify_all()
@@ -112,6 +125,7 @@ class Recorder:
                 self._waiting_pictures -= bool(waiting and waiting[3])
                 ending = self._closing and not waiting
                 self._changed.notify_all()
+            self._turned_s = time.monotonic()
             armed_s = time.monotonic() if self._watch.armed() else armed_s
             self.active = self._shelf.always or time.monotonic() - armed_s < AFTER_DISARM_S
             try:
@@ -145,7 +159,7 @@ class Recorder:
             stamp_ns = time.monotonic_ns() + self._wall_offset_ns
             part.add_health(stamp_ns, self._watch.faults(), {**self._watch.figures(), **drops})
             part.sync()
-            self._sync_due_s, self.fault = now_s + SYNC_S, Fault.NONE
+            self._sync_due_s, self._failed = now_s + SYNC_S, False
             self._limit_bytes = min(
                 self._limit_bytes, part.size_bytes + self._shelf.room_bytes(self._flight or part.path)
             )
@@ -170,15 +184,10 @@ class Recorder:
 
     def _end_flight(self, ending: bool) -> None:
         self._close_part()
-        if self._flight and (self.dropped_pictures or self.dropped_steps):
-            log.warning(
-                "recorder: %d pictures and %d steps were dropped", self.dropped_pictures, self.dropped_steps
-            )
-        self._flight = None
-        self.fault = self.fault if ending else Fault.NONE
+        self._flight, self._failed = None, self._failed and ending
 
     def _fail(self, error: Exception) -> None:
-        if not self.fault:
+        if not self._failed:
             log.warning(
                 "recorder: %s: %s",
                 self._flight or self._shelf.folder,
@@ -186,8 +195,4 @@ class Recorder:
             )
         if self._part:
             self._part.abandon()
-        self._part, self.fault, self._retry_at_s = None, Fault.NOT_RECORDING, time.monotonic() + RETRY_S
-
-
-def _without_pixels(frame: Frame) -> Frame:
-    return replace(frame, bgr=np.broadcast_to(np.uint8(0), frame.bgr.shape), depth=None)
+        self._part, self._failed, self._retry_at_s = None, True, time.monotonic() + RETRY_S

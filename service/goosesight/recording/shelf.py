@@ -32,6 +32,10 @@ def parts_of(path: Path) -> list[Path]:
     return [path, *(part_path(path, number) for number in sorted(int(found[1]) for found in later if found))]
 
 
+def size_bytes(parts: list[Path]) -> int:
+    return sum(part.stat().st_size for part in parts if part.exists())
+
+
 class Shelf:
     """A folder of flights, or with `file` one named recording, which is made whether armed or not."""
 
@@ -48,27 +52,41 @@ class Shelf:
         """Numbered, as a Jetson's clock may read the same at two boots."""
         if self._file:
             return self._file
-        self.folder.mkdir(parents=True, exist_ok=True)
         number = 1 + max(self._flights(), default=0)
         return self.folder / f"flight-{number:04d}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.mcap"
 
     def limits_bytes(self, on_disk: Path) -> dict[str, float]:
         """What may still be written, by each setting that limits it. `on_disk` is any place on our disk."""
         flights = [parts_of(self._file)] if self._file else self._flights().values()
-        used = sum(part.stat().st_size for parts in flights for part in parts if part.exists())
+        used = sum(map(size_bytes, flights))
         return {
             "max_total_gb": self.settings.max_total_gb * GB - used,
             "min_free_gb": shutil.disk_usage(on_disk).free - self.settings.min_free_gb * GB,
         }
 
+    def expendable(self, current: Path | None = None) -> list[list[Path]]:
+        """The flights that may be deleted, oldest first: only files that we named, and never the current."""
+        if self._file or not self.settings.delete_oldest:
+            return []
+        named = FLIGHT.fullmatch(current.name) if current else None
+        return [
+            parts for number, parts in sorted(self._flights().items()) if not named or number < int(named[1])
+        ]
+
     def room_bytes(self, current: Path) -> float:
         """Makes room if the config allows it. Raises OSError, with the mend, if there is none."""
-        while True:
-            limit, room = min(self.limits_bytes(self.folder).items(), key=lambda pair: pair[1])
-            if room > SPARE_BYTES:
-                return room - SPARE_BYTES
-            if not self.settings.delete_oldest or not self._delete_oldest(current):
-                raise OSError(errno.ENOSPC, f"recorder.{limit} is reached; move old flights off the aircraft")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        limit, room = min(self.limits_bytes(self.folder).items(), key=lambda pair: pair[1])
+        flights = self.expendable(current) if room <= SPARE_BYTES else []
+        # Where something else has filled the disk, deleting every flight would gain nothing.
+        if room + sum(map(size_bytes, flights)) <= SPARE_BYTES:
+            raise OSError(errno.ENOSPC, f"recorder.{limit} is reached; move old flights off the aircraft")
+        while room <= SPARE_BYTES:
+            room += size_bytes(oldest := flights.pop(0))
+            for part in oldest:
+                log.info("recorder: deleting %s to make room", part)
+                part.unlink()
+        return room - SPARE_BYTES
 
     def _flights(self) -> dict[int, list[Path]]:
         flights: dict[int, list[Path]] = {}
@@ -76,16 +94,6 @@ class Shelf:
             if named := FLIGHT.fullmatch(path.name):
                 flights.setdefault(int(named[1]), []).append(path)
         return flights
-
-    def _delete_oldest(self, current: Path) -> bool:
-        """Only files that we named, and never the flight under way."""
-        named, flights = FLIGHT.fullmatch(current.name), self._flights()
-        if self._file or not named or not (earlier := [n for n in flights if n < int(named[1])]):
-            return False
-        for part in flights[min(earlier)]:
-            log.info("recorder: deleting %s to make room", part)
-            part.unlink()
-        return True
 
 
 def _default_folder() -> Path:

@@ -10,7 +10,7 @@ from typing import Literal
 
 from goosesight.config import Config
 from goosesight.mavlink.urls import parse_url
-from goosesight.recording.shelf import GB, Shelf
+from goosesight.recording.shelf import GB, Shelf, size_bytes
 from goosesight.runtime import hardware
 
 Verdict = Literal["pass", "warn", "fail"]
@@ -60,9 +60,9 @@ def _disk(config: Config) -> Check:
             f"{shelf.folder} cannot be written",
             "set recorder.folder, or run as the service's user",
         )
-    room_gb = min(shelf.limits_bytes(existing).values()) / GB
+    room_gb = (min(shelf.limits_bytes(existing).values()) + sum(map(size_bytes, shelf.expendable()))) / GB
     finding = f"room for {max(0, room_gb):.1f} GB in {shelf.folder}"
-    if room_gb >= ONE_FLIGHT_GB or (config.recorder.delete_oldest and existing == shelf.folder):
+    if room_gb >= ONE_FLIGHT_GB:
         return Check("disk", "pass", finding)
     return Check("disk", "warn" if room_gb > 0 else "fail", finding, "move old flights off the aircraft")
 

@@ -8,8 +8,10 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+import msgspec
+
 from goosesight.core.detections import Detections
-from goosesight.core.errors import ConfigError
+from goosesight.core.errors import ConfigError, DeviceError
 from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
 from goosesight.core.units import NS_PER_S
@@ -39,7 +41,7 @@ class Detectors:
             failing.pop_all()
         for detector in self.each:
             log.info("%s: %s", detector.model.path.name, detector.roles)
-            log.info("%s: runs on %s", detector.model.path.name, detector.backend_choice)
+            log.info("%s: runs on %s", detector.model.path.name, detector.opened.choice)
 
     def __enter__(self) -> "Detectors":
         return self
@@ -56,7 +58,11 @@ class Detectors:
             elif time.monotonic() - self._sound_s[index] > RELOAD_S:
                 log.warning("%s: loading it again", detector.model.path.name)
                 detector.__exit__()
-                self.each[index] = Detector(detector.settings, self._picture_size)
+                same = msgspec.structs.replace(detector.settings, backend=detector.opened.kind)
+                try:
+                    self.each[index] = Detector(same, self._picture_size)
+                except ConfigError as error:  # it did run, so a restart may well help
+                    raise DeviceError(str(error)) from error
                 self._sound_s[index] = time.monotonic()
 
     @property

@@ -165,7 +165,11 @@ class Loop:
 
     def _about(self, config: Config) -> dict[str, str]:
         models = [
-            {"file": one.model.path.name, "sha256": one.model.sha256, "backend": one.backend.name}
+            {
+                "file": one.opened.model.path.name,
+                "sha256": one.opened.model.sha256,
+                "backend": one.backend.name,
+            }
             for one in self.detectors.each
         ]
         return {

@@ -9,6 +9,7 @@ from typing import BinaryIO, cast
 
 import click
 
+from goosesight.core.frame import Frame
 from goosesight.output.jsonl import result_line, write_line
 from goosesight.output.overlay import annotate
 from goosesight.output.summary import Summary, counted
@@ -33,11 +34,14 @@ class Outputs:
             lines = opened.enter_context(open_lines(self._jsonl)) if self._jsonl else None
             video = opened.enter_context(self._video) if self._video else None
             self._started_s = time.monotonic()
+            shown: Frame | None = None
             for outcome in loop:
                 if lines:
                     write_line(lines, result_line(outcome.result, loop.start_ns))
                 if video:
-                    video.write(annotate(outcome.frame, outcome.result))
+                    # A recording may have kept only some of its pictures.
+                    shown = outcome.frame if outcome.frame.has_pixels else shown or outcome.frame
+                    video.write(annotate(shown, outcome.result))
                 self._summary.add(outcome.result)
                 yield outcome
 

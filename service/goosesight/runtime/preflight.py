@@ -48,7 +48,7 @@ def try_out(config: Config, seconds: float) -> Iterator[Check]:
 
 def _models(detectors: Detectors) -> Iterator[Check]:
     for detector in detectors.each:
-        model, name = detector.model, detector.backend.name
+        model, name = detector.opened.model, detector.backend.name
         yield Check("model", "pass", f"{model.path.name} ({model.sha256[:8]}); {detector.roles}")
         if name.startswith("tensorrt") or detector.settings.backend != "auto":
             yield Check("back end", "pass", name)
@@ -57,7 +57,7 @@ def _models(detectors: Detectors) -> Iterator[Check]:
             yield Check(
                 "back end",
                 verdict,
-                detector.backend_choice,
+                detector.opened.choice,
                 "install TensorRT and pycuda: systemd/install.sh does",
             )
 
@@ -111,7 +111,12 @@ def _rate_hz(frames: Iterator[Frame], detectors: Detectors | None, seconds: floa
 def _rate_checks(config: Config, detectors: Detectors | None, rate_hz: float, remark: str) -> Iterator[Check]:
     finding = f"{rate_hz:.1f} a second{remark}"
     if detectors and detectors.faults:
-        yield Check("frame rate", "fail", f"{finding}, with NaN in the output", "set `fp16 = false`")
+        yield Check(
+            "frame rate",
+            "fail",
+            f"{finding}, with NaN in the output",
+            "for your own FP32 model, set `fp16 = false`",
+        )
     elif rate_hz >= KEEPING_UP * config.camera.fps:
         yield Check("frame rate", "pass", finding)
     else:

@@ -19,6 +19,7 @@ class Flight:
     def __init__(self, path: Path) -> None:
         self.about = read_about(path)
         self.without_pictures = 0
+        self.longest_pause = (0.0, 0)  # in seconds, and the frame that ended it
         self._path = path
         self._recent: deque[tuple[StepRecord, tuple[Target, ...]]] = deque(maxlen=REMEMBERED_STEPS)
         self._start_ns: int | None = None
@@ -37,7 +38,11 @@ class Flight:
         return next((targets for step, targets in reversed(list(self._recent)) if step.frame == index), ())
 
     def _frames(self, for_detecting: bool, with_pixels: bool) -> Frames:
+        last_ns = None
         for recorded in read_steps(self._path):
+            pause_s = (recorded.step.exposure_ns - (last_ns or recorded.step.exposure_ns)) / NS_PER_S
+            self.longest_pause = max(self.longest_pause, (pause_s, recorded.step.frame))
+            last_ns = recorded.step.exposure_ns
             self.without_pictures += not recorded.color
             if recorded.color or not for_detecting:
                 if self._start_ns is None:

@@ -84,9 +84,11 @@ def quantize(
             f"{path}: with {len(best.exempt)} of {len(convert.layers)} convolutions in float, {precision} "
             f"still {fault}, so nothing was written; {mend}"
         )
-    in_float = dict.fromkeys([*best.exempt, *(convert.overflowing if isinstance(convert, Fp16) else ())])
-    converted = sum(layer not in in_float for layer in convert.layers)
-    click.echo(f"\n{converted} of {len(convert.layers)} convolutions are in {precision}.")
+    convolutions = [node.name for node in best.graph.graph.node if node.op_type == "Conv"]
+    unfit = convert.overflowing if isinstance(convert, Fp16) else set(convolutions).difference(convert.layers)
+    in_float = dict.fromkeys([*best.exempt, *sorted(unfit)])
+    converted = sum(layer not in in_float for layer in convolutions)
+    click.echo(f"\n{converted} of {len(convolutions)} convolutions are in {precision}.")
     if in_float:
         click.echo(f"Left in float, most sensitive first: {', '.join(in_float)}")
     write_atomically(out, _with_provenance(best.graph, source))

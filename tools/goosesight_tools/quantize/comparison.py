@@ -27,7 +27,8 @@ FLOOR_SCORE = 0.02
 # A detection on the threshold flips with any rounding, so only those this far above it must be kept.
 CLEAR_MARGIN = 0.1
 MIN_BOXES = 5  # fewer prove nothing
-MIN_BOXES_OF_A_SIZE = 30  # with fewer, a size is shown but not judged
+# With fewer, a size or a keep-clear class is shown but not judged.
+MIN_BOXES_OF_A_SIZE, MIN_KEEP_CLEAR = 30, 10
 SLACK_OF_A_SIZE = 2  # its share of the boxes is small, so its figure is noisier
 
 
@@ -42,7 +43,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Row:
-    size: str
+    size: str  # or a keep-clear class
     detections: int  # the reference's clear ones
     kept: int
     added: int  # clear ones that the reference lacks
@@ -58,7 +59,8 @@ class Row:
         least, limits = (
             (1, limits) if self.size == ALL else (MIN_BOXES_OF_A_SIZE, limits.scaled(SLACK_OF_A_SIZE))
         )
-        where = "" if self.size == ALL else f" {self.size}"
+        least = MIN_KEEP_CLEAR if self.size in NEVER_APPROACHED else least
+        where = "" if self.size == ALL else f" ({self.size})"
         if self.detections >= least and self.detections - self.kept > limits.lost_share * self.detections:
             return f"keeps {self.kept} of {self.detections} detections{where}"
         if self.added > limits.lost_share * max(self.detections, least):
@@ -87,7 +89,7 @@ def look(detector: Detector, pictures: Sequence[Picture]) -> list[Outcome]:
 
 
 def compare(reference: Sequence[Outcome], other: Sequence[Outcome], model: Model) -> list[Row]:
-    """A row for all sizes, then one for each."""
+    """A row for all, for each size, and for each keep-clear class: no flock may hide a lost person."""
     clear = min(model.min_score + CLEAR_MARGIN, (1 + model.min_score) / 2)
     ours, theirs = _partners(reference, other, clear), _partners(other, reference, clear)
     labels = {label for outcome in reference for label in map(_kind, outcome.picture.labels)}
@@ -102,6 +104,9 @@ def compare(reference: Sequence[Outcome], other: Sequence[Outcome], model: Model
             _mean_ap(outcomes, labels, least, most) for outcomes in (reference, other)
         )
         rows.append(Row(name, len(kept), int(kept.sum()), int((~known).sum()), labelled, before, after))
+    for label in sorted(NEVER_APPROACHED.intersection(model.names)):
+        kept = _partners(reference, other, clear, label)[:, 2] >= model.min_score
+        rows.append(Row(label, len(kept), int(kept.sum()), 0, 0, None, None))
     return rows
 
 
@@ -124,14 +129,17 @@ def as_table(rows: Sequence[Row], reference: str, other: str) -> str:
         line = f"{row.size:12}{row.detections:12}{row.kept:9}{share:>9}{row.added:6}"
         aps = ("-" if ap is None else f"{ap:.3f}" for ap in (row.reference_ap, row.ap))
         lines.append(line + (f"{row.labelled:10}" + "".join(f"{ap:>10}" for ap in aps)) * labelled)
-    return "\n".join(lines)
+    unjudged = [row.size for row in rows if row.size in NEVER_APPROACHED and row.detections < MIN_KEEP_CLEAR]
+    return "\n".join(lines + [f"Too few to judge: {', '.join(unjudged)}"] * bool(unjudged))
 
 
-def _partners(outcomes: Sequence[Outcome], others: Sequence[Outcome], min_score: float) -> Array:
+def _partners(
+    outcomes: Sequence[Outcome], others: Sequence[Outcome], min_score: float, label: str | None = None
+) -> Array:
     """(N, 3): the span and score of each detection over `min_score`, and the other's score for it, or 0."""
     rows = [np.zeros((0, 3))]
     for ours, theirs in zip(outcomes, others, strict=True):
-        chosen = ours.scores >= min_score
+        chosen = (ours.scores >= min_score) & (label is None or ours.labels == label)
         boxes, spans = ours.boxes[chosen], sizes(ours.boxes[chosen]).max(axis=1)
         # On a small box one pixel is much of the overlap.
         overlapping = iou(boxes, theirs.boxes) >= np.where(spans < 32, MATCH_IOU, 0.5)[:, None]

@@ -64,7 +64,7 @@ class Int8:
                 if name in activations:
                     node.input[index] = through_int8(name, np.array(self._scales[name], np.float32))
             if node.name in chosen:
-                weights = numpy_helper.to_array(self._weights[node.input[1]])
+                weights = numpy_helper.to_array(self._weights[node.input[1]]).astype(np.float32)
                 largest = np.abs(weights).reshape(len(weights), -1).max(axis=1)
                 node.input[1] = through_int8(
                     node.input[1], np.maximum(largest, SMALLEST_PEAK) / np.float32(INT8_MAX)
@@ -116,6 +116,6 @@ def _constants(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
     for node in model.graph.node:
         if node.op_type == "Constant" and node.attribute[0].name == "value":
             found[node.output[0]] = node.attribute[0].t
-        elif node.op_type == "Identity" and node.input[0] in found:
+        elif node.op_type in ("Identity", "Cast") and node.input[0] in found:
             found[node.output[0]] = found[node.input[0]]
     return found

@@ -36,15 +36,21 @@ class Samples:
 
 def read_pictures(path: Path, most: int) -> list[Picture]:
     """At most so many, evenly spread over a recording or a folder, which may have COCO or YOLO labels."""
+    if not (pictures := spread(_candidates(path, most), most)):
+        raise GoosesightError(f"{path}: holds no picture that can be read")
+    return pictures
+
+
+def _candidates(path: Path, most: int) -> list[Picture]:
     if path.is_dir() and not RECORDING_MARKS.intersection(entry.name.lower() for entry in path.iterdir()):
-        return spread(read_folder(path), most)
+        return read_folder(path)
     pictures, step = [], 1
     for number, frame in enumerate(open_clip(path).frames):
         if number % step == 0:
             pictures.append(Picture(f"{path.name}, frame {frame.index}", frame.bgr))
         if len(pictures) > 2 * most:  # the length is not known in advance
             pictures, step = pictures[::2], 2 * step
-    return spread(pictures, most)
+    return pictures
 
 
 def spread(pictures: Sequence[Picture], most: int) -> list[Picture]:
