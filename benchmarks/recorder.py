@@ -22,7 +22,7 @@ from goosesight.runtime.loop import Loop
 from goosesight.runtime.source import Source
 from goosesight.sources.open import open_clip
 
-FRAMES, FPS = 150, 30
+FRAMES, FPS, ROUNDS = 30, 30, 5
 
 
 def play(pictures, shelf):
@@ -30,9 +30,9 @@ def play(pictures, shelf):
     cycle = zip(range(FRAMES), itertools.cycle(pictures))
     frames = (replace(frame, index=index, exposure_ns=to_ns(index / FPS)) for index, frame in cycle)
     source = Source(frames, pictures[0].bgr.shape[1::-1], "realtime", True, faults=lambda: Fault.NONE)
-    with Loop(Config().with_links(), source, shelf) as loop:
+    with Loop(Config().with_detector(threads=1).with_links(), source, shelf) as loop:
         latency_ms = [outcome.latency_ns / 1e6 for outcome in loop]
-    return np.percentile(latency_ms, (50, 95)), loop.recorder.dropped_pictures if shelf else 0
+    return latency_ms, loop.recorder.dropped_pictures if shelf else 0
 
 
 @click.command(help=__doc__)
@@ -40,20 +40,23 @@ def play(pictures, shelf):
 def main(source):
     logging.disable()
     pictures = list(itertools.islice(open_clip(source).frames, 30))
-    plain_ms, _ = play(pictures, None)
+    plain_ms, runs = [], {rate_hz: [] for rate_hz in (None, 5, 0)}
+    for _ in range(ROUNDS):  # in turn, as a shared machine's speed wanders
+        plain_ms += play(pictures, None)[0]
+        for rate_hz, found in runs.items():
+            with tempfile.TemporaryDirectory() as scratch:
+                settings = RecorderSettings(picture_rate_hz=rate_hz, min_free_gb=0)
+                played = play(pictures, Shelf(settings, path := Path(scratch, "f.mcap")))
+                found.append((*played, path.stat().st_size / 1e6 * 60 * FPS / FRAMES))
+    plain_ms = np.percentile(plain_ms, (50, 95))
     print(
         f"{hardware.describe()}; without the recorder {plain_ms[0]:.2f} ms at p50, {plain_ms[1]:.2f} at p95"
     )
-    for rate_hz in (None, 5, 0):
-        with tempfile.TemporaryDirectory() as scratch:
-            shelf = Shelf(RecorderSettings(picture_rate_hz=rate_hz, min_free_gb=0), Path(scratch, "f.mcap"))
-            took_ms, dropped = play(pictures, shelf)
-            mb_a_minute = (
-                sum(path.stat().st_size for path in Path(scratch).iterdir()) / 1e6 * 60 * FPS / FRAMES
-            )
-        ratios = "{:.2f}x at p50, {:.2f}x at p95".format(*took_ms / plain_ms)
+    for rate_hz, found in runs.items():
+        took_ms, dropped, mb_a_minute = zip(*found, strict=True)
+        ratios = "{:.2f}x at p50, {:.2f}x at p95".format(*np.percentile(took_ms, (50, 95)) / plain_ms)
         print(
-            f"picture_rate_hz {rate_hz}: {mb_a_minute:.0f} MB a minute, latency {ratios}, {dropped} dropped"
+            f"picture_rate_hz {rate_hz}: {np.mean(mb_a_minute):.0f} MB/min, {ratios}, {sum(dropped)} dropped"
         )
 
 

@@ -14,7 +14,7 @@ from goosesight.mavlink import codec
 from goosesight.mavlink.settings import LinkSettings, MavlinkSettings
 from goosesight.mavlink.station import Station
 from goosesight.mavlink.urls import parse_url
-from goosesight.mavlink.wire import Wire
+from goosesight.mavlink.wire import Wire, dialect, heartbeat
 from tests.kit.scenes import pose_of, target
 
 EXPOSURE_NS = 12_500_000_000
@@ -154,3 +154,22 @@ def test_a_url_is_read_as_written(kind, host, port):
 def test_what_is_no_url_is_refused_with_the_forms(text):
     with pytest.raises(ValueError, match="udpout:HOST:PORT"):
         parse_url(text)
+
+
+@given(st.binary(max_size=128), st.tuples(st.integers(0, 255), st.integers(0, 255)))
+def test_our_tunnel_packets_are_pymavlinks(payload, address):
+    ours, theirs = Wire(7, 192), Wire(7, 192)
+    message = dialect.MAVLink_tunnel_message(*address, 39518, len(payload), payload.ljust(128, b"\0"))
+    assert [ours.pack_tunnel(address, 39518, payload) for _ in range(2)] == [
+        theirs.pack(message) for _ in range(2)
+    ]
+
+
+@given(st.lists(st.binary(max_size=20), min_size=1, max_size=5), st.integers(1, 40), st.integers(0, 19))
+def test_packets_are_found_among_junk_and_cut_packets_however_the_bytes_arrive(junk, piece, cut):
+    sender, receiver = Wire(1, 1), Wire(1, 191)
+    stream = b"".join(noise + Wire(1, 1).pack(heartbeat())[:cut] + sender.pack(heartbeat()) for noise in junk)
+    heard = [
+        message for at in range(0, len(stream), piece) for message in receiver.parse(stream[at : at + piece])
+    ]
+    assert [message.get_seq() for message in heard] == list(range(len(junk)))

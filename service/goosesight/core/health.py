@@ -31,15 +31,16 @@ class Fault(IntFlag):
 
     @property
     def health(self) -> Health:
-        return "blind" if self & BLINDING else "degraded" if int(self) & ~int(HARMLESS) else "ok"
+        return "blind" if int(self) & BLINDING else "degraded" if int(self) & ~HARMLESS else "ok"
 
     @property
     def names(self) -> list[str]:
         return [name.lower() for name, fault in Fault.__members__.items() if int(fault) & int(self)]
 
 
-BLINDING = Fault.NO_CAMERA | Fault.STALLED | Fault.BROKEN_INFERENCE | Fault.LENS_BLOCKED | Fault.STOPPED
-HARMLESS = Fault.CLOCK_STEP
+# Plain ints, because health is asked for many times a frame and a flag's operators are slow.
+BLINDING = int(Fault.NO_CAMERA | Fault.STALLED | Fault.BROKEN_INFERENCE | Fault.LENS_BLOCKED | Fault.STOPPED)
+HARMLESS = int(Fault.CLOCK_STEP)
 # What the pilot reads, which must fit a STATUSTEXT, and what the log adds.
 EXPLANATIONS = {
     Fault.NO_CAMERA: ("no camera", "it is unplugged, gives no frames or refuses the mode"),

@@ -35,18 +35,16 @@ class Lens:
     def project(self, points_camera_m: Array) -> Array:
         """(N, 3) points to (N, 2) image positions; NaN for a point behind the camera or far out of view."""
         depth = points_camera_m[:, 2:]
-        x, y = (points_camera_m[:, :2] / np.where(depth > 0, depth, np.nan)).T
-        r2 = x * x + y * y
+        flat = points_camera_m[:, :2] / np.where(depth > 0, depth, np.nan)
         if any(self.coeffs):
-            k1, k2, p1, p2, k3 = self.coeffs
+            (k1, k2, p1, p2, k3), (x, y) = self.coeffs, flat.T
+            r2 = x * x + y * y
             # Far outside the picture the polynomial turns round and would fold points back into it.
-            r2 = np.where(r2 <= 2 * self._corner_r2, r2, np.nan)
-            radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
-            x, y = (
-                x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x),
-                y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y),
-            )
-        return np.stack([x * self.fx + self.cx + HALF_PIXEL, y * self.fy + self.cy + HALF_PIXEL], axis=1)
+            r2[r2 > 2 * self._corner_r2] = np.nan
+            shared = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + 2 * (p1 * y + p2 * x)
+            flat = flat * shared[:, None] + r2[:, None] * (p2, p1)
+        pixels: Array = flat @ self._matrix[:2, :2] + self._matrix[:2, 2]
+        return pixels
 
     @cached_property
     def _matrix(self) -> Array:

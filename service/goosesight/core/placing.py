@@ -52,7 +52,7 @@ def place(ranged: Ranged, view: View, accuracy: PoseAccuracy) -> Points:
         slide[on_ground, :, 2] = rays[on_ground] / rays[on_ground, 2:]
         jacobian = EYE - slide
         noise, bias = (jacobian @ part @ jacobian.transpose(0, 2, 1) for part in (noise, bias))
-        bias += np.diag([accuracy.horizontal_m**2, accuracy.horizontal_m**2, accuracy.vertical_m**2])
+        bias += EYE * (accuracy.horizontal_m**2, accuracy.horizontal_m**2, accuracy.vertical_m**2)
     range_bias = along * _column(np.where(bearing, BEARING_RANGE_M, ranged.bias_m) ** 2)
     noise += along * _column(np.where(bearing, 1.0, ranged.noise_m) ** 2) + POSITION_JITTER_M**2 * EYE
     return Points(view.position_m + offsets_m, noise, bias + range_bias, range_bias)

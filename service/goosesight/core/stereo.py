@@ -16,11 +16,11 @@ NO_READING = 65534  # counts less one, where 0 has wrapped round to join the sat
 # An 11 x 11 grid over the middle of the box, as fractions of its size: the rim is mostly background.
 GRID = np.linspace(-0.3, 0.3, 11)
 MIN_READINGS = 12
-NEAR_SHARE = (
-    0.2  # the object is the nearest surface with this share of the readings; less is a twig or speckle
-)
-BLOCK_PX = 8
-SOLID = np.ones((5, 5), np.uint8)  # a surface fills this many pixels; smaller patches are mismatches
+# The object is the nearest surface with this share of the readings; less is a twig or speckle.
+NEAR_SHARE = 0.2
+BLOCK_PX, BLOCK_SAMPLES = 8, 4
+BLOCK = np.ones((BLOCK_SAMPLES, BLOCK_SAMPLES), np.uint8)
+SOLID = np.ones((3, 3), np.uint8)  # a surface fills this many samples; smaller patches are mismatches
 
 
 def surface_depths(depth: Depth | None, boxes: Array) -> Array:
@@ -30,9 +30,7 @@ def surface_depths(depth: Depth | None, boxes: Array) -> Array:
     height, width = depth.counts.shape
     spots = (geometry.centres(boxes)[:, :, None] + geometry.sizes(boxes)[:, :, None] * GRID).astype(np.intp)
     columns, rows = np.minimum(spots[:, 0], width - 1), np.minimum(spots[:, 1], height - 1)
-    counts = depth.counts[rows[:, :, None], columns[:, None, :]].reshape(
-        len(boxes), GRID.size**2
-    ) - np.uint16(1)
+    counts = depth.counts[rows[:, :, None], columns[:, None, :]].reshape(len(boxes), -1) - np.uint16(1)
     counts.sort(axis=1)
     readings = (counts < NO_READING).sum(axis=1)
     z_m, each = (counts + 1.0) * depth.scale_m, np.arange(len(boxes))
@@ -47,11 +45,18 @@ def surface_depths(depth: Depth | None, boxes: Array) -> Array:
 def clearance_m(depth: Depth, lens: Lens) -> float | None:
     """Distance to the nearest surface anywhere in view; None where there is no depth at all."""
     counts, lens = depth.raw or (depth.counts, lens)
-    solid = cv2.dilate(counts - np.uint16(1), SOLID)
     rows, columns = lens.height // BLOCK_PX, lens.width // BLOCK_PX
-    strips = solid[: rows * BLOCK_PX].reshape(rows, BLOCK_PX, -1).min(axis=1)
-    blocks = cv2.erode(strips, np.ones((1, BLOCK_PX), np.uint8))[:, BLOCK_PX // 2 :: BLOCK_PX][:, :columns]
-    ranges = ((blocks + 1.0) * _range_per_depth(lens))[blocks < NO_READING]
+    if not rows * columns:
+        return None
+    # Every second pixel is enough, and the depth image is cold in the cache by now.
+    size = (columns * BLOCK_SAMPLES, rows * BLOCK_SAMPLES)
+    samples = cv2.resize(
+        counts[: rows * BLOCK_PX, : columns * BLOCK_PX], size, interpolation=cv2.INTER_NEAREST
+    )
+    samples -= np.uint16(1)
+    nearest = cv2.erode(cv2.dilate(samples, SOLID), BLOCK, anchor=(0, 0))
+    blocks = nearest[::BLOCK_SAMPLES, ::BLOCK_SAMPLES]
+    ranges = ((blocks + np.float32(1)) * _range_per_depth(lens))[blocks < NO_READING]
     return float(ranges.min()) * depth.scale_m if ranges.size else None
 
 
@@ -59,5 +64,5 @@ def clearance_m(depth: Depth, lens: Lens) -> float | None:
 def _range_per_depth(lens: Lens) -> Array:
     rows, columns = (np.indices((lens.height // BLOCK_PX, lens.width // BLOCK_PX)) + 0.5) * BLOCK_PX
     rays = lens.rays(np.stack([columns.ravel(), rows.ravel()], axis=1))
-    lengths: Array = np.linalg.norm(rays, axis=1).reshape(rows.shape)
+    lengths: Array = np.linalg.norm(rays, axis=1).reshape(rows.shape).astype(np.float32)
     return lengths

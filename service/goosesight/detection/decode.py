@@ -101,5 +101,5 @@ def suppress(boxes: Array, scores: Array, classes: Array, max_iou: float) -> Arr
     # Moving each class to a place of its own keeps classes from suppressing one another.
     apart = classes[:, None] * (boxes.max() - boxes.min() + 1)
     xywh = np.concatenate([boxes[:, :2] + apart, geometry.sizes(boxes)], axis=1)
-    kept = cv2.dnn.NMSBoxes(xywh.tolist(), scores.tolist(), 0.0, max_iou, top_k=MAX_CANDIDATES)
+    kept = cv2.dnn.NMSBoxes(xywh, scores.astype(np.float32), 0.0, max_iou, top_k=MAX_CANDIDATES)  # type: ignore[arg-type]
     return np.asarray(kept, int)

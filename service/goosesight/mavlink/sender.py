@@ -9,9 +9,8 @@ from goosesight.core.units import NS_PER_S
 from goosesight.mavlink import codec, landing_target
 from goosesight.mavlink.settings import LinkSettings, MavlinkSettings
 from goosesight.mavlink.urls import parse_url
-from goosesight.mavlink.wire import Message, Wire, dialect
+from goosesight.mavlink.wire import Message, Wire
 
-TUNNEL_BYTES = 128
 EMPTY_PACKET_BYTES = 17 + codec.HEADER.size
 FULL_PACKET_BYTES = EMPTY_PACKET_BYTES + codec.RECORDS_PER_PACKET * codec.RECORD.size
 SERIAL_SHARE = 0.5  # the rest is for the mission's commands and whatever else shares the port
@@ -53,10 +52,12 @@ class Sender:
         chosen = self._choose(result.targets, self._room(result), now_ns)
         slowest_s = max(self._period_s, FULL_PACKET_BYTES / (self._bytes_per_s or math.inf))
         status = replace(status, sent=len(chosen), ttl_s=max(status.ttl_s, MISSED_STATUSES * slowest_s))
-        messages = [self._tunnel(payload) for payload in codec.encode(status, chosen)]
+        payloads = codec.encode(status, chosen)
+        packets = [self.wire.pack_tunnel(self._address, self._payload_type, payload) for payload in payloads]
+        self._credit -= sum(map(len, packets))
         if self._link.landing_target and (extra := landing_target.landing_target(result, status.exposure_us)):
-            messages.append(extra)
-        return [self.send(message) for message in messages]
+            packets.append(self.send(extra))
+        return packets
 
     def _earn(self, now_ns: int) -> None:
         if self._bytes_per_s and self._credit_ns is not None:
@@ -98,7 +99,3 @@ class Sender:
         waiting = {target.id: self._sent_ns[target.id] for target in targets if target.id in self._sent_ns}
         self._sent_ns = waiting | {target.id: now_ns for target in chosen}
         return chosen
-
-    def _tunnel(self, payload: bytes) -> Message:
-        padded = payload.ljust(TUNNEL_BYTES, b"\0")
-        return dialect.MAVLink_tunnel_message(*self._address, self._payload_type, len(payload), padded)
