@@ -22,4 +22,4 @@ def test_no_more_mistakes_than_allowed_beat_the_threshold(mistakes, allowed):
 
 def test_the_threshold_leaves_room_for_chance():
     mistakes = np.arange(1, 100) / 100
-    assert (mistakes > score_to_beat(mistakes, 13)).sum() == 9  # 9 + 3 fits in 13; 10 + 3.2 does not
+    assert (mistakes > score_to_beat(mistakes, 13)).sum() == 7  # 7 + 5.3 fits in 13; 8 + 5.7 does not

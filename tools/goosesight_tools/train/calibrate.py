@@ -54,7 +54,8 @@ def fit_temperature(scores: Array, correct: Array) -> tuple[float, float]:
 def score_to_beat(mistakes: Array, allowed: float) -> float:
     """The score above which so few `mistakes` remain that new scenes should also stay within `allowed`.
 
-    A count of n varies by its square root, so n + sqrt(n) is what must fit.
+    A count of n varies by its square root, and by more when mistakes come in clusters, as those of one
+    scene do. So n + 2 sqrt(n) is what must fit.
     """
-    count = math.floor((math.sqrt(allowed + 0.25) - 0.5) ** 2)
+    count = math.floor((math.sqrt(allowed + 1) - 1) ** 2)
     return float(np.sort(mistakes)[::-1][count]) if count < len(mistakes) else 0.0

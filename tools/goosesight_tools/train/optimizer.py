@@ -3,6 +3,8 @@
 Every direction of a layer then learns at one pace, which matters when training is short.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -11,7 +13,8 @@ ADAM_RMS = 0.2  # the typical size of an AdamW step; matching it lets both share
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # a quintic that drives singular values towards 1 in five rounds
 WARM_UP = 0.02
 MAX_WARM_UP_STEPS = 200
-COOL_DOWN = 0.6
+COOL_DOWN = 0.64
+COOLING_POWER = 1.5  # gradient noise limits the loss, so more steps at a low rate pay
 
 
 def orthogonalize(matrix: Tensor) -> Tensor:
@@ -24,10 +27,9 @@ def orthogonalize(matrix: Tensor) -> Tensor:
 
 
 def rate_share(step: int, steps: int) -> float:
-    """Of the full learning rate: up, level, then straight down."""
-    return min(
-        (step + 1) / min(WARM_UP * steps, MAX_WARM_UP_STEPS), 1.0, (steps - step) / (COOL_DOWN * steps)
-    )
+    """Of the full learning rate: up, level, then down."""
+    cooling = math.pow((steps - step) / (COOL_DOWN * steps), COOLING_POWER)
+    return min((step + 1) / min(WARM_UP * steps, MAX_WARM_UP_STEPS), 1.0, cooling)
 
 
 class Optimizer:

@@ -36,19 +36,21 @@ class Team:
         others = [
             self._context.Process(target=self._serve, args=(work, rank)) for rank in range(1, self.size)
         ]
-        for process in others:
-            process.start()
         try:
+            for process in others:
+                process.start()
             yield
         except BrokenBarrierError:
             raise GoosesightError("a training process died; check the free memory, then --resume") from None
         except BaseException:
             for process in others:
-                process.kill()
+                if process.pid:
+                    process.kill()
             raise
         finally:
             for process in others:
-                process.join()
+                if process.pid:
+                    process.join()
 
     def _serve(self, work: Callable[[int], object], rank: int) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
