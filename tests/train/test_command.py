@@ -88,10 +88,10 @@ def test_the_curves_show_the_loss_falling(trained):
     assert (trained / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_tensorrt_builds_the_export(trained):
+def test_tensorrt_builds_the_export(trained, tmp_path):
     trt = pytest.importorskip("tensorrt_rtx", reason="TensorRT-RTX is for x86-64 only")
     graph = read_model(trained / "detector.onnx").graph
-    assert len(build_plan(trt, make_logger(trt), graph, (1, 3, 480, 640))) > 100_000
+    assert len(build_plan(trt, make_logger(trt), graph, (1, 3, 480, 640), tmp_path / "timings")) > 100_000
 
 
 @pytest.mark.parametrize("processes", [1, 2])

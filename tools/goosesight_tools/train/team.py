@@ -70,7 +70,6 @@ class Team:
         table, self._turn = self._tables[self._turn], 1 - self._turn
         torch.cat([gradient.flatten() for gradient in gradients], out=table[self._rank])
         self._barrier.wait()
-        for gradient, mean in zip(
-            gradients, table.mean(dim=0).split([g.numel() for g in gradients]), strict=True
-        ):
+        means = torch.split(table.mean(dim=0), [gradient.numel() for gradient in gradients])
+        for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean.view(gradient.shape))
