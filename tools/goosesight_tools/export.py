@@ -114,7 +114,7 @@ def _load(source: str) -> tuple[Any, dict[str, Any]]:
         import torch  # noqa: F401  transformers loads without it, and fails later
         import transformers
     except ImportError as error:
-        raise GoosesightError(f"model export needs {error.name}; pip install 'goosesight[train]'") from None
+        raise GoosesightError(f"model export needs {error.name}; install the extra [train]") from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

@@ -59,7 +59,7 @@ def train(
 
         from goosesight_tools.train.run import Run
     except ModuleNotFoundError as error:
-        raise GoosesightError(f"model train needs {error.name}; pip install 'goosesight[train]'") from None
+        raise GoosesightError(f"model train needs {error.name}; install the extra [train]") from None
     cv2.setNumThreads(0)  # its pictures are tiny, and its thread pool does not survive the fork of a worker
     if threads:
         torch.set_num_threads(threads)
