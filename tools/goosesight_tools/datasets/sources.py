@@ -1,6 +1,7 @@
 """A source of pictures as a recipe names it, and its split by scene."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,15 @@ from goosesight.core.boxes import sizes
 from goosesight.core.errors import ConfigError, GoosesightError
 from goosesight.sources.images import IMAGE_SUFFIXES
 from goosesight_tools.datasets.coco import annotation_files, read_coco
-from goosesight_tools.datasets.picture import Picture, Split, class_name, files_in
+from goosesight_tools.datasets.picture import (
+    IGNORED,
+    SPLIT_FOLDERS,
+    Picture,
+    Split,
+    class_name,
+    files_in,
+    scene_of,
+)
 from goosesight_tools.datasets.yolo import read_yolo
 from goosesight_tools.sim.pictures import FIRST_TRAINING_SEED, labelled_picture
 
@@ -60,8 +69,33 @@ def read_folder(folder: Path) -> list[Picture]:
     if files := annotation_files(folder):
         # A copy of an annotation file must not count its pictures twice.
         by_name = {picture.name: picture for file in files for picture in read_coco(file, folder, images)}
-        return [_tidy(by_name[name]) for name in sorted(by_name)]
-    return [_tidy(picture) for picture in read_yolo(folder, images)]
+        return _by_sub_folder([_tidy(by_name[name]) for name in sorted(by_name)])
+    return _by_sub_folder([_tidy(picture) for picture in read_yolo(folder, images)])
+
+
+def _by_sub_folder(pictures: list[Picture]) -> list[Picture]:
+    """Where pictures lie in several folders that are not the layout's own, each of those is one scene."""
+    folders = {}
+    for picture in pictures:
+        if isinstance(file := picture.source, Path) and picture.scene == scene_of(file):
+            name = file.parent.name
+            if name.lower().rstrip("0123456789") not in {"images", *SPLIT_FOLDERS}:
+                folders[picture] = name
+    if len(set(folders.values())) < 2:
+        return pictures
+    return [replace(picture, scene=folders.get(picture, picture.scene)) for picture in pictures]
+
+
+def background_notes(sets: Iterable[PictureSet], classes: Collection[str]) -> list[str]:
+    """A goose under another name would silently count as a false alarm, or be learnt as lawn."""
+    notes = []
+    for group in sets:
+        labels = Counter(label for picture in group.pictures for label in picture.labels)
+        others = [f"{n} of {name!r}" for name, n in labels.most_common() if name not in {*classes, IGNORED}]
+        if others:
+            listed = ", ".join(others[:3]) + ", ..." * (len(others) > 3)
+            notes.append(f"{group.source.path}: boxes that count as background ({listed}); see --target")
+    return notes
 
 
 def _tidy(picture: Picture) -> Picture:
@@ -118,6 +152,10 @@ def split_scenes(pictures: list[Picture], source: Source) -> dict[str, Split]:
         declared = {}
     if not source.train:
         declared = {scene: split for scene, split in declared.items() if split != "train"}
+    held_out: dict[Split, float | list[str]] = {"validation": source.validation, "test": source.test}
+    for held, named in held_out.items():
+        if isinstance(named, list):
+            declared |= {scene: held for scene in named if declared.get(scene) != "test"}
     return {
         picture.scene: declared.get(picture.scene) or _draw(picture.scene, source) for picture in pictures
     }

@@ -19,8 +19,17 @@ def read_yolo(folder: Path, images: list[Path]) -> list[Picture]:
     by_key = {_key(path, folder): path for path in texts}
     pairs = [(image, by_key.get(_key(image, folder))) for image in images]
     labelled = any(text for _, text in pairs)
-    if not labelled and (strays := [path for path in texts if "labels" in path.relative_to(folder).parts]):
-        raise GoosesightError(f"{strays[0]}: has no picture; name each label file after its picture")
+    paired, unlabelled = (
+        {text for _, text in pairs},
+        {image.stem.lower() for image, text in pairs if not text},
+    )
+    for path in texts:
+        # The label of a picture that was deleted does no harm; one whose picture was moved loses its boxes.
+        stray = path not in paired and "labels" in path.relative_to(folder).parts
+        if stray and (not labelled or path.stem.lower() in unlabelled):
+            raise GoosesightError(
+                f"{path}: has no picture; name each label file after its picture, in the same sub-folder"
+            )
     foreign = {_key(path, folder): path for path in files_in(folder, {".xml", ".json"})}
     if not labelled and (other := next(filter(None, (foreign.get(_key(i, folder)) for i in images)), None)):
         raise GoosesightError(f"{other}: labels in this format cannot be read; export them as COCO or YOLO")

@@ -12,7 +12,7 @@ from goosesight.detection.settings import DetectorSettings
 from goosesight_tools.datasets.outputs import check_fresh_folder, make_folder
 from goosesight_tools.datasets.picture import Split
 from goosesight_tools.datasets.recipe import find_recipe
-from goosesight_tools.datasets.sources import Source, load_sets
+from goosesight_tools.datasets.sources import Source, background_notes, load_sets
 from goosesight_tools.evaluate.errors import write_contact_sheet
 from goosesight_tools.evaluate.figures import Figures, as_text, summarize
 from goosesight_tools.evaluate.plots import write_plots
@@ -32,7 +32,7 @@ PATH = click.Path(path_type=Path)
     help="Default: test for a recipe; all of a folder.",
 )
 @click.option("--ground", multiple=True, type=PATH, help="Bird-free aerial pictures; turns the ladder on.")
-@click.option("--target", multiple=True, help="A class of the model that counts as a goose.")
+@click.option("--target", multiple=True, help="A class of the model, or a label, that counts as a goose.")
 @click.option("--min-score", type=click.FloatRange(0, 1, min_open=True), help="Default: the model's own.")
 @click.option(
     "--ladder-passes", type=click.IntRange(0), default=3, show_default=True, help="Pastes of each photo."
@@ -61,7 +61,7 @@ def evaluate(
     own_target = tuple({plan.classes[0]}.intersection(described.names))
     settings = DetectorSettings(
         model=model,
-        target=target or own_target or None,
+        target=tuple(name for name in target if name.lower() in described.names) or own_target or None,
         keep_clear=tuple(name for name in plan.classes[1:] if name in described.names),
         min_score=min_score or described.min_score,
         threads=threads,
@@ -70,6 +70,11 @@ def evaluate(
     sets = [group.part(split) if split else group for group in load_sets(plan.data, root, [split or "test"])]
     if not any(group.pictures for group in sets):
         raise GoosesightError(f"no scene falls in the {split} split; choose another --split or add pictures")
+    labelled = any(plan.classes[0] in picture.labels for group in sets for picture in group.pictures)
+    if not labelled and (unknown := [name for name in target if name.lower() not in described.names]):
+        raise GoosesightError(f"--target {unknown[0]}: neither the model nor the labels have that class")
+    for note in background_notes(sets, plan.classes):
+        click.echo(note, err=True)
     sets += load_sets([Source(str(folder), "ground", rename=aliases) for folder in ground], Path(), ())
     trial = run_trial(settings, sets, plan.classes, ladder_passes)
     figures = summarize(trial, min_score or described.min_score)

@@ -74,7 +74,9 @@ def _reliability(groups: dict[str, Matches]) -> Figure:
 def _confusion(figures: Figures, pictures: str) -> Figure:
     counts, names = np.array(figures.confusion), [*figures.classes, "nothing"]
     figure, axes = new_plot(
-        f"Boxes at threshold {figures.min_score:g}: {pictures}", "detected as", "labelled as"
+        f"Boxes at threshold {figures.min_score:g}: {pictures}",
+        "detected as (shade: share of the row)",
+        "labelled as",
     )
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

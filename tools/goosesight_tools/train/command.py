@@ -11,6 +11,7 @@ from tqdm import tqdm
 from goosesight.core.errors import GoosesightError
 from goosesight.detection.model import bundled_model
 from goosesight.detection.roles import DEFAULT_TARGETS
+from goosesight_tools.datasets.picture import read_text
 from goosesight_tools.datasets.recipe import find_recipe
 
 PATH = click.Path(path_type=Path)
@@ -51,7 +52,9 @@ def train(
     aliases = dict.fromkeys([*sorted(DEFAULT_TARGETS), *(name.lower() for name in target)], "goose")
     plan, root = find_recipe(recipe, folders, data_root, rename=aliases)
     given = {name: value for name, value in overrides.items() if value is not None}
-    if start and not recipe:
+    if start and not (
+        recipe and "learning_rate" in msgspec.toml.decode(read_text(recipe)).get("training", {})
+    ):
         given.setdefault("learning_rate", FINE_TUNING_RATE)
     plan = msgspec.structs.replace(plan, training=msgspec.structs.replace(plan.training, **given))
     try:

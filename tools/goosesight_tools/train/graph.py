@@ -34,7 +34,7 @@ class Calibration:
 
     temperature: float = 0.35  # about what focal loss needs; kept where there is nothing to fit on
     bias: float = 0.0
-    min_score: float = 0.5
+    min_score: float = 0.75  # where well-trained models have kept the limit on false alarms
 
 
 class Deployed(nn.Module):

@@ -13,7 +13,7 @@ from goosesight.core.errors import GoosesightError
 from goosesight.detection.settings import DetectorSettings
 from goosesight_tools.datasets.outputs import check_fresh_folder, make_folder
 from goosesight_tools.datasets.recipe import TrainingRecipe
-from goosesight_tools.datasets.sources import PictureSet, load_sets
+from goosesight_tools.datasets.sources import PictureSet, background_notes, load_sets
 from goosesight_tools.evaluate.command import write_report
 from goosesight_tools.evaluate.figures import as_text, summarize
 from goosesight_tools.evaluate.plots import new_plot
@@ -87,6 +87,8 @@ class Run:
         for group in sets:
             train, validation = (len(group.part(split).pictures) for split in ("train", "validation"))
             self.say(f"{group.source.path}: {train} pictures to train on, {validation} to validate on")
+        for note in background_notes(sets, self.recipe.classes):
+            self.say(note)
 
     def export(self, network: Network, validation: list[PictureSet]) -> None:
         classes, path = self.recipe.classes, self.folder / "detector.onnx"
