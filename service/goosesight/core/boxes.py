@@ -17,7 +17,7 @@ def sizes(boxes: Array) -> Array:
 
 
 def areas(boxes: Array) -> Array:
-    area: Array = sizes(boxes).prod(axis=1)
+    area: Array = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
     return area
 
 

@@ -101,8 +101,9 @@ class Ranger:
         standing_m = (
             np.sqrt(build.span_m**2 + dip**2 * (build.span_from_above_m**2 - build.span_m**2)) * m_per_span
         )
-        in_sky = np.isnan(ground_m) & self._high(standing_m, SPAN_SIGMA * standing_m, dip, view)
-        looks_aloft = flies & (too_large | in_sky)
+        looks_aloft = flies & too_large
+        if (groundless := flies & np.isnan(ground_m)).any():
+            looks_aloft |= groundless & self._high(standing_m, SPAN_SIGMA * standing_m, dip, view)
         aloft = looks_aloft | (flies & flapping)
         size_m = np.where(aloft, FLYING_SPAN_M * m_per_span, standing_m)
 

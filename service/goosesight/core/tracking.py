@@ -127,12 +127,14 @@ class Tracker:
         chance = np.zeros(len(detections))
         chance[columns] = self._chance(rows, columns, ranged, view)
         self._correct(rows, columns, distances, ranged, points)
-        self._count_misses(rows, detections, view)
+        if len(rows) < len(self.tracks):
+            self._count_misses(rows, detections, view)
         new = usable.copy()
         new[columns] = False
-        born = self._start(np.flatnonzero(new), detections, ranged, points, view)
-        rows = np.concatenate([rows, np.arange(len(self.tracks) - len(born), len(self.tracks))])
-        columns = np.concatenate([columns, born])
+        if new.any():
+            born = self._start(np.flatnonzero(new), detections, ranged, points, view)
+            rows = np.concatenate([rows, np.arange(len(self.tracks) - len(born), len(self.tracks))])
+            columns = np.concatenate([columns, born])
         self._count_hits(rows, columns, detections, ranged, points, chance)
         ids = np.zeros(len(detections), np.int64)
         ids[columns] = self.tracks["id"][rows]
@@ -160,12 +162,9 @@ class Tracker:
         switched = tracks["source"][:, None] != ranged.source
         # The gate can reach no farther than its trace, so the dear test is needed for few pairs.
         reach = _traces(spreads)[:, None] + _traces(points.noise)
-        reach += switched * (_traces(tracks["range_bias"])[:, None] + _traces(points.range_bias))
-        apart = (
-            (positions**2).sum(axis=1)[:, None]
-            + (points.position_m**2).sum(axis=1)
-            - 2 * positions @ points.position_m.T
-        )
+        if switched.any():
+            reach += switched * (_traces(tracks["range_bias"])[:, None] + _traces(points.range_bias))
+        apart = sum((positions[:, axis, None] - points.position_m[:, axis]) ** 2 for axis in range(3))
         near = (
             (apart <= kalman.GATE * reach) & (tracks["keep_clear"][:, None] == detections.keep_clear) & usable
         )
@@ -262,6 +261,8 @@ class Tracker:
         tracks["lift"][rows] += (1 - LIFT_MEMORY) * (ranged.looks_airborne[columns] - tracks["lift"][rows])
         tracks["size_px"][rows] = geometry.sizes(detections.boxes)[columns]
         tracks["seen_ns"][rows], tracks["missed"][rows] = self.time_ns, False
+        if tracks["id"].all():
+            return
         # A person or a dog is reported at first sight.
         due = np.flatnonzero((tracks["id"] == 0) & (tracks["keep_clear"] | (tracks["evidence"] >= CONFIRMED)))
         tracks["id"][due] = self.next_id + np.arange(len(due))
@@ -269,8 +270,9 @@ class Tracker:
 
     def _drop_disproved(self) -> None:
         tracks = self.tracks
-        held = tracks["keep_clear"] & (self.time_ns - tracks["seen_ns"] <= KEEP_CLEAR_HOLD_NS)
-        self._keep((tracks["evidence"] >= PRIOR) | held)
+        if not (believed := tracks["evidence"] >= PRIOR).all():
+            held = tracks["keep_clear"] & (self.time_ns - tracks["seen_ns"] <= KEEP_CLEAR_HOLD_NS)
+            self._keep(believed | held)
 
     def _keep(self, mask: Array) -> None:
         if not mask.all():

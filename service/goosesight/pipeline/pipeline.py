@@ -23,6 +23,7 @@ from goosesight.pipeline.settings import TrackingSettings
 
 # Of the smaller of two boxes. Geese in a flock overlap a good deal, so a double must share more.
 COVERED_SHARE, DOUBLED_SHARE = 0.5, 0.8
+THINNEST_PX = 0.01  # a box that is clipped to less has left the picture
 
 
 class Pipeline:
@@ -125,16 +126,19 @@ def measured(step: Step) -> Step:
 
 def _in_picture(detections: Detections, frame: Frame) -> Detections:
     boxes = geometry.clip(detections.boxes, (0, 0, frame.bgr.shape[1], frame.bgr.shape[0]))
-    if (boxes == detections.boxes).all() and (boxes[:, 2:] > boxes[:, :2]).all():
+    if (wide := geometry.sizes(boxes) > THINNEST_PX).all() and (boxes == detections.boxes).all():
         return detections
-    return replace(detections, boxes=boxes).select(geometry.sizes(boxes).min(axis=1) > 0)
+    return replace(detections, boxes=boxes).select(wide[:, 0] & wide[:, 1])
 
 
 def _covered(detections: Detections, zones: Array) -> Array:
     """Target boxes that a keep-clear zone outranks, or that are a part or a double of a surer one."""
     count, boxes = len(detections), np.concatenate([detections.boxes, zones])
+    shared = geometry.intersections(detections.boxes, boxes)
+    if np.count_nonzero(shared) == count:  # each box meets only itself
+        return np.zeros(count, bool)
     areas = geometry.areas(boxes)
-    shares = geometry.intersections(detections.boxes, boxes) / np.minimum(areas[:count, None], areas)
+    shares = shared / np.minimum(areas[:count, None], areas)
     rank = np.argsort(np.argsort(-detections.scores, kind="stable"))
     doubled = (shares[:, :count] > DOUBLED_SHARE) & (rank[:, None] > rank)
     outranked = shares[:, count:] > COVERED_SHARE

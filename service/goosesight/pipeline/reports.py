@@ -100,4 +100,4 @@ def _outranked(tracks: Array) -> Array:
 
 
 def _tuples(rows: Array) -> Iterator[Any]:
-    return map(tuple, rows.tolist())
+    return zip(*rows.T.tolist(), strict=True)
