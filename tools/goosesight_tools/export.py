@@ -110,11 +110,9 @@ def _export(source: str, size: tuple[int, int] | None, path: Path) -> None:
 
 def _load(source: str) -> tuple[Any, dict[str, Any]]:
     """The network, and its preprocessing as a plain dict: the processor classes would need torchvision."""
-    try:
-        import torch  # noqa: F401  transformers loads without it, and fails later
-        import transformers
-    except ImportError as error:
-        raise GoosesightError(f"model export needs {error.name}; install the extra [train]") from None
+    import torch  # noqa: F401  transformers loads without it, and fails later
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

@@ -21,11 +21,10 @@ MAX_DETECTIONS = 500  # a frame; bounds the work of every later stage
 
 @dataclass
 class Spent:
-    """Where the last `detect` call's time went."""
+    """Where the last `detect` call's time went; the rest of it was decoding."""
 
     preprocess_ns: int = 0
     network_ns: int = 0
-    decode_ns: int = 0
 
 
 class Detector:
@@ -54,7 +53,6 @@ class Detector:
 
     def detect(self, bgr: Array, regions: Sequence[Region] | None = None) -> Detections:
         """Search each region of a (height, width, 3) image, or all of it. The best boxes come first."""
-        started_ns = time.perf_counter_ns()
         spent = Spent()
         regions = tuple(regions or [(0, 0, bgr.shape[1], bgr.shape[0])])
         found = [self._search(bgr, region, spent) for region in regions]
@@ -75,7 +73,6 @@ class Detector:
             bad_rows=sum(part.bad_rows for part in found),
             broken=any(2 * part.bad_rows > part.total_rows for part in found),
         )
-        spent.decode_ns = time.perf_counter_ns() - started_ns - spent.preprocess_ns - spent.network_ns
         self.spent = spent
         return detections
 

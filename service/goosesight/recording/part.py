@@ -40,9 +40,9 @@ class Part:
     def size_bytes(self) -> int:
         return self._file.tell()
 
-    def add_entry(self, entry: Entry, stamp_ns: int, with_pictures: bool) -> None:
+    def add_entry(self, entry: Entry, stamp_ns: int) -> None:
         frame, result = entry.step.frame, entry.result
-        if with_pictures:
+        if frame.has_pixels:
             jpeg = cv2.imencode(".jpg", frame.bgr, (cv2.IMWRITE_JPEG_QUALITY, self._quality))[1]
             self._add(schema.COLOR, ros.JPEG, stamp_ns, ros.jpeg(stamp_ns, jpeg.tobytes()))
             if frame.depth:
@@ -98,7 +98,6 @@ class Part:
 
     def _end_chunk(self) -> None:
         self._writer.flush()  # type: ignore[no-untyped-call]
-        self._file.flush()
         self.chunks += 1
 
     def _add(self, topic: str, kind: str, stamp_ns: int, data: bytearray) -> None:

@@ -47,7 +47,7 @@ class Recorder:
         self.dropped_pictures = self.dropped_steps = 0
         self._shelf, self._patient = shelf, patient
         self._changed = threading.Condition()
-        self._entries: deque[tuple[int, int, Entry, bool]] = deque()  # number, time, entry, has pictures
+        self._entries: deque[tuple[int, int, Entry]] = deque()  # number, time and entry
         self._traffic: deque[tuple[str, int, bytes]] = deque()
         self._added = self._waiting_pictures = self._waiting_bytes = 0
         self._picture_due_ns = -math.inf
@@ -91,13 +91,12 @@ class Recorder:
             if len(self._entries) >= MAX_WAITING_STEPS:
                 self.dropped_steps += 1
                 return
-            if not (
-                pictures := entry.step.frame.has_pixels
-                and self._pictures_wanted(entry.step.frame.exposure_ns)
-            ):
-                entry = replace(entry, step=replace(entry.step, frame=entry.step.frame.without_pixels()))
-            self._waiting_pictures += pictures
-            self._entries.append((self._added, time_ns, entry, pictures))
+            frame = entry.step.frame
+            if frame.has_pixels and self._pictures_wanted(frame.exposure_ns):
+                self._waiting_pictures += 1
+            else:
+                entry = replace(entry, step=replace(entry.step, frame=frame.without_pixels()))
+            self._entries.append((self._added, time_ns, entry))
             self._changed.notify_all()
 
     def add_traffic(self, topic: str, content: bytes) -> None:
@@ -122,7 +121,7 @@ class Recorder:
                 self._changed.wait_for(lambda: self._entries or self._closing, WAKE_S)
                 waiting = self._entries.popleft() if self._entries else None
                 traffic, self._traffic, self._waiting_bytes = self._traffic, deque(), 0
-                self._waiting_pictures -= bool(waiting and waiting[3])
+                self._waiting_pictures -= bool(waiting and waiting[2].step.frame.has_pixels)
                 ending = self._closing and not waiting
                 self._changed.notify_all()
             self._turned_s = time.monotonic()
@@ -140,20 +139,16 @@ class Recorder:
             if ending:
                 return
 
-    def _write(
-        self, waiting: tuple[int, int, Entry, bool] | None, traffic: deque[tuple[str, int, bytes]]
-    ) -> None:
+    def _write(self, waiting: tuple[int, int, Entry] | None, traffic: deque[tuple[str, int, bytes]]) -> None:
         if self._part is None and not waiting and (self._closing or self._patient):
             return
         part, now_s = self._part or self._open(), time.monotonic()
         for topic, time_ns, content in traffic:
             part.add_bytes(topic, time_ns + self._wall_offset_ns, content)
         if waiting:
-            number, time_ns, entry, pictures = waiting
+            number, time_ns, entry = waiting
             follows, self._written = self._written and number == self._written + 1, number
-            part.add_entry(
-                replace(entry, memory=None) if follows else entry, time_ns + self._wall_offset_ns, pictures
-            )
+            part.add_entry(replace(entry, memory=None) if follows else entry, time_ns + self._wall_offset_ns)
         if now_s >= self._sync_due_s:
             drops = {"dropped_pictures": self.dropped_pictures, "dropped_steps": self.dropped_steps}
             stamp_ns = time.monotonic_ns() + self._wall_offset_ns

@@ -85,7 +85,6 @@ class Detectors:
                 self._faults[index] = found[-1].fault
                 self.spent.preprocess_ns += detector.spent.preprocess_ns
                 self.spent.network_ns += detector.spent.network_ns
-                self.spent.decode_ns += detector.spent.decode_ns
         return tuple(found)
 
     def _take_turn(self, index: int, time_ns: int) -> bool:

@@ -8,7 +8,6 @@ import cv2
 import msgspec
 from tqdm import tqdm
 
-from goosesight.core.errors import GoosesightError
 from goosesight.detection.model import bundled_model
 from goosesight.detection.roles import DEFAULT_TARGETS
 from goosesight_tools.datasets.picture import read_text
@@ -57,12 +56,10 @@ def train(
     ):
         given.setdefault("learning_rate", FINE_TUNING_RATE)
     plan = msgspec.structs.replace(plan, training=msgspec.structs.replace(plan.training, **given))
-    try:
-        import torch
+    import torch
 
-        from goosesight_tools.train.run import Run
-    except ModuleNotFoundError as error:
-        raise GoosesightError(f"model train needs {error.name}; install the extra [train]") from None
+    from goosesight_tools.train.run import Run
+
     cv2.setNumThreads(0)  # its pictures are tiny, and its thread pool does not survive the fork of a worker
     if threads:
         torch.set_num_threads(threads)
