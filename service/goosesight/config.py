@@ -12,6 +12,7 @@ from msgspec import Meta
 from goosesight.core.errors import ConfigError
 from goosesight.detection.settings import DetectorSettings
 from goosesight.mavlink.settings import LinkSettings, MavlinkSettings
+from goosesight.mission.settings import MissionSettings
 from goosesight.pipeline.settings import TrackingSettings
 from goosesight.recording.settings import RecorderSettings
 from goosesight.sources.settings import CameraSettings
@@ -30,6 +31,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     tracking: TrackingSettings = TrackingSettings()
     mavlink: MavlinkSettings = MavlinkSettings()
     recorder: RecorderSettings = RecorderSettings()
+    mission: MissionSettings = MissionSettings()
 
     def with_detector(self, **changes: Any) -> "Config":
         """With the first detector's settings changed; a change of None is no change."""
@@ -52,6 +54,7 @@ TABLES: dict[str, type[msgspec.Struct]] = {
     "mavlink": MavlinkSettings,
     "mavlink.link": LinkSettings,
     "recorder": RecorderSettings,
+    "mission": MissionSettings,
 }
 EXAMPLES = {
     "camera.mount_rpy_deg": "it needs roll, pitch and yaw, such as [0, -45, 0]",
@@ -60,6 +63,7 @@ EXAMPLES = {
     "detector.target": 'it needs a list of names, such as ["bird"]',
     "detector.keep_clear": 'it needs a list of names, such as ["cat"]',
     "detector.input_size": "it needs width and height, such as [640, 480]",
+    "mission.fence": "it needs corners, such as [[47.3977, 8.5455], [47.3982, 8.5455], [47.3982, 8.5463]]",
     "mavlink.link": "head each link's table with [[mavlink.link]]",
 }
 

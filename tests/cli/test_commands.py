@@ -251,14 +251,10 @@ def test_the_live_simulator_gives_world_targets_with_poses_from_its_autopilot(tm
     assert geese[0]["geodetic"]["lat_deg"] == approx(47.397742, abs=1e-4)
 
 
-def test_the_demo_prints_errors_against_the_truth_and_leaves_a_video(tmp_path):
-    done = goosesight("demo", "--duration", 2, cwd=tmp_path)
+def test_the_demo_prints_its_verdict_and_leaves_a_video_and_a_map(tmp_path):
+    done = goosesight("demo", "--duration", 6, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    errors_m = [
-        float(line.split()[-1])
-        for line in done.stdout.splitlines()
-        if " goose " in line and "false" not in line
-    ]
-    assert len(errors_m) >= 7
-    assert np.median(errors_m) < 0.5
-    assert cv2.VideoCapture(str(tmp_path / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 60
+    assert "of 10 geese moved on in 6 s" in done.stdout
+    assert "mission: search, switch on" in done.stderr
+    assert cv2.VideoCapture(str(tmp_path / "demo.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 61
+    assert cv2.imread(str(tmp_path / "demo-map.png")).shape == (900, 900, 3)

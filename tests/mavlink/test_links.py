@@ -4,6 +4,7 @@ import os
 import select
 import socket
 import tty
+from contextlib import contextmanager
 
 import pytest
 
@@ -21,8 +22,11 @@ from tests.kit.scenes import target
 RESULT = Result(0, 0, targets=(target(1), target(2), target(3)))
 
 
+@contextmanager
 def links_to(*urls):
-    return Links(MavlinkSettings(link=tuple(LinkSettings(url=url) for url in urls)), False, None)
+    links = Links(MavlinkSettings(link=tuple(LinkSettings(url=url) for url in urls)), False, None)
+    with links.plugged_in(None):
+        yield links
 
 
 def delivered(links, receiver):
@@ -80,5 +84,8 @@ def test_a_port_in_use_is_one_line():
 def test_a_link_that_carries_none_of_the_targets_is_not_taken_for_an_empty_field():
     address = f"127.0.0.1:{free_port()}"
     settings = MavlinkSettings(link=(LinkSettings(url=f"udpout:{address}", max_targets=0),))
-    with TargetReceiver(f"udpin:{address}") as receiver, Links(settings, False, None) as links:
+    with (
+        TargetReceiver(f"udpin:{address}") as receiver,
+        (links := Links(settings, False, None)).plugged_in(None),
+    ):
         assert (delivered(links, receiver), receiver.sees()) == ((), False)

@@ -14,6 +14,7 @@ from goosesight.detection.engine_cache import rejection_path
 from goosesight.detection.model import read_model
 from goosesight.detection.settings import DetectorSettings
 from goosesight.output.video import fitted
+from goosesight.runtime.scout import usual_input
 from goosesight_tools.datasets.picture import Picture
 from goosesight_tools.quantize import comparison
 from goosesight_tools.quantize.samples import read_pictures
@@ -31,10 +32,10 @@ NEAR_M = 6.0  # near enough for a COCO model too to see the simulator's geese
 def build(model: Path | None, config_path: Path | None, images: Path | None) -> None:
     """Build the engine of MODEL, or of each configured detector, so that the service starts at once."""
     config = load_config(config_path).with_detector(model=model)
-    size = (config.camera.width, config.camera.height)
-    given = [_fitted(picture, size) for picture in read_pictures(images, PICTURES)] if images else []
+    given = read_pictures(images, PICTURES) if images else []
     for settings in config.detector[: 1 if model else None]:
-        click.echo(build_and_check(settings, size, given))
+        size = usual_input(settings) or (config.camera.width, config.camera.height)
+        click.echo(build_and_check(settings, size, [_fitted(picture, size) for picture in given]))
 
 
 def build_and_check(settings: DetectorSettings, size: tuple[int, int], pictures: list[Picture]) -> str:

@@ -60,13 +60,14 @@ model = LazyGroup(
 goosesight = LazyGroup(
     "goosesight",
     {
-        "demo": ("goosesight_tools.demo:demo", "Fly a simulated flight with the bundled detector."),
+        "demo": ("goosesight_tools.demo:demo", "Fly a simulated sortie with the bundled detector."),
         "run": ("goosesight.cli.run:run", "Run the live service."),
         "replay": ("goosesight.cli.replay:replay", "Run a recording through the service."),
         "listen": ("goosesight.cli.listen:listen", "Print the targets that arrive over MAVLink."),
+        "mission": ("goosesight.cli.mission:mission", "Steer the aircraft to move geese on."),
         "bench": ("goosesight.cli.bench:bench", "Measure speed and memory."),
         "doctor": ("goosesight.cli.doctor:doctor", "Check that everything is fit to fly."),
-        "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight, to a folder or live."),
+        "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight: to a folder, live, or a mission."),
         "model": ("goosesight.cli:model", "Inspect, export, train, judge, quantize and build detectors."),
     },
     help="Finds geese from a drone: RGB-D frames in, 3D targets out over MAVLink.",

@@ -84,6 +84,7 @@ def _target_text(target: Target) -> str:
         "KEEP CLEAR": target.role == "keep_clear",
         "airborne": target.airborne,
         "coasting": target.coasting,
+        "followed": target.followed,
     }
     notes = "".join(f", {name}" for name, raised in flags.items() if raised)
     return f"  {target.id:4d} {target.label:6s} {target.confidence:.2f}  {where}{sigma}{speed}{notes}"

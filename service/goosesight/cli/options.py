@@ -66,7 +66,7 @@ def configured(command: Callable[..., None]) -> Callable[..., None]:
             model=model, target=target or None, min_score=min_score, backend=backend
         )
         given = {name: value for name, value in others.items() if isinstance(value, Path)}
-        outputs = [given.pop(name) for name in ("jsonl", "video", "json", "record") if name in given]
+        outputs = [given.pop(name) for name in ("jsonl", "video", "json", "record", "chart") if name in given]
         for text in (others[name] for name in ("jsonl", "json") if others.get(name)):
             if text.suffix.lower() in (".mcap", ".bag", ".db3", ".onnx", ".tlog"):
                 raise GoosesightError(f"{text}: that is a recording's or a model's name; write to another")

@@ -22,6 +22,7 @@ class Detections:
     classes: frozenset[str] = frozenset()  # what it looked for
     bad_rows: int = 0  # rows of the network's output that held NaN or infinity
     broken: bool = False  # the output was mostly such rows, so an empty list means nothing
+    follows: Array | None = None  # for boxes that no detector found: the track that each was followed from
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -38,4 +39,5 @@ class Detections:
             scores=self.scores[rows],
             labels=self.labels[rows],
             keep_clear=self.keep_clear[rows],
+            follows=None if self.follows is None else self.follows[rows],
         )

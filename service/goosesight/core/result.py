@@ -35,6 +35,7 @@ class Step:
     faults: Fault = Fault.NONE
     guarded: bool = False  # a detector trusted to see people is running
     measures: Measures | None = None  # None until they have been taken
+    late: tuple["Step", ...] = ()  # earlier frames whose detections have only now arrived
 
 
 # These two are made by the hundred for each frame, and a Struct is ten times as quick to make as a dataclass.
@@ -51,6 +52,8 @@ class Detection(msgspec.Struct, frozen=True, gc=False):
     range_source: RangeSource
     range_sigma_m: float | None
     target_id: int | None  # the target that it belongs to
+    age_s: float = 0.0  # above 0 for a slow detector's box in an earlier frame
+    followed: bool = False  # by correlation, which is then its score
 
 
 class Target(msgspec.Struct, frozen=True, gc=False):
@@ -73,6 +76,7 @@ class Target(msgspec.Struct, frozen=True, gc=False):
     ttl_s: float = 0.0  # it is void this long after the exposure
     coasting: bool = False
     airborne: bool = False
+    followed: bool = False  # placed in this frame by correlation, and not by a detector
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Follows animals from frame to frame, and decides which of them are real."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +32,7 @@ TRACK = np.dtype(
         ("surprise", float),  # recent Mahalanobis distance squared, over what is expected
         ("seen_ns", np.int64),
         ("missed", bool),  # the last look for its class did not find it
+        ("followed", bool),  # in this frame
     ],
     align=True,
 )
@@ -51,6 +54,7 @@ SURPRISE_MEMORY = 0.7
 # Three airborne sightings make a flier, which it stays through the narrow half of each wingbeat.
 LIFT_MEMORY, FLYING_LIFT = 0.9, 0.2
 CARRIED_SIGMA = 1.5  # metres, and metres a second: the camera's unknown move across a change of frame
+FOLLOWED_NOISE = 2.0  # times a detection's variance: a match repeats the error of its template
 MAX_TRACKS = 1000
 
 
@@ -110,6 +114,7 @@ class Tracker:
         )
         if not len(tracks := self.tracks):
             return
+        tracks["followed"] = False
         agility = np.where(tracks["airborne"], FLYING, np.where(tracks["keep_clear"], KEEP_CLEAR, WALKING))
         # A track that keeps being surprised is manoeuvring, as a goose does when it takes off.
         agility *= np.maximum(tracks["surprise"], 1) ** 4
@@ -141,9 +146,45 @@ class Tracker:
         self._drop_disproved()
         return ids
 
+    @contextmanager
+    def rewound(self, time_ns: int) -> Iterator[None]:
+        """Carries the tracks back to an earlier frame, to observe it, and then forward again."""
+        now_ns, self.time_ns = self.time_ns, time_ns
+        self._shift((time_ns - now_ns) / NS_PER_S)
+        yield
+        self._shift((now_ns - time_ns) / NS_PER_S)
+        self.time_ns = now_ns
+
+    def follow(self, ids: Array, ranged: Ranged, points: Points) -> None:
+        """Moves these tracks, but is no evidence: it neither confirms one nor lengthens its life."""
+        tracks = self.tracks
+        rows, columns = np.nonzero((tracks["id"][:, None] == ids) & ranged.possible)
+        noise = FOLLOWED_NOISE * points.noise[columns] + self._switch_spread(rows, columns, ranged, points)
+        tracks["state"][rows], tracks["covariance"][rows] = kalman.correct(
+            tracks["state"][rows], tracks["covariance"][rows], points.position_m[columns], noise
+        )
+        tracks["followed"][rows] = True
+
+    def expected(self, time_ns: int, view: View) -> tuple[Array, Array]:
+        """Ids and boxes at a coming frame: keep-clear first, then unconfirmed, then the longest unseen."""
+        tracks = self.tracks
+        order = np.lexsort((tracks["seen_ns"], tracks["id"] > 0, ~tracks["keep_clear"]))
+        states = tracks["state"][order]
+        pixels = view.project(states[:, :3] + states[:, 3:] * ((time_ns - self.time_ns) / NS_PER_S))
+        ahead = np.isfinite(pixels[:, 0])
+        return tracks["id"][order[ahead]], geometry.from_centres(
+            pixels[ahead], tracks["size_px"][order[ahead]]
+        )
+
     def observe_nothing(self, detections: Detections, view: View) -> None:
         self._count_misses(np.zeros(0, int), detections, view)
         self._drop_disproved()
+
+    def _shift(self, dt_s: float) -> None:
+        tracks = self.tracks
+        tracks["state"], tracks["covariance"] = kalman.predict(
+            tracks["state"], tracks["covariance"], dt_s, np.zeros(len(tracks))
+        )
 
     def _boxes(self, mask: Array, view: View) -> Array:
         """Where these tracks are expected in the picture."""
@@ -232,7 +273,7 @@ class Tracker:
         born = np.zeros(len(columns), TRACK)
         born["keep_clear"] = detections.keep_clear[columns]
         born["state"][:, :3] = points.position_m[columns]
-        born["evidence"] = PRIOR
+        born["evidence"], born["seen_ns"] = PRIOR, self.time_ns
         speed_m_s = np.where(born["keep_clear"], KEEP_CLEAR_M_S, WALKING_M_S)
         speed_m_s[ranged.airborne[columns] | (ranged.source[columns] == SIZE)] = FLYING_M_S
         if view.pose is None:
@@ -260,7 +301,10 @@ class Tracker:
         tracks["source"][rows], tracks["airborne"][rows] = ranged.source[columns], ranged.airborne[columns]
         tracks["lift"][rows] += (1 - LIFT_MEMORY) * (ranged.looks_airborne[columns] - tracks["lift"][rows])
         tracks["size_px"][rows] = geometry.sizes(detections.boxes)[columns]
-        tracks["seen_ns"][rows], tracks["missed"][rows] = self.time_ns, False
+        tracks["seen_ns"][rows], tracks["missed"][rows] = (
+            np.maximum(tracks["seen_ns"][rows], self.time_ns),
+            False,
+        )
         if tracks["id"].all():
             return
         # A person or a dog is reported at first sight.

@@ -28,14 +28,19 @@ class Spent:
 
 
 class Detector:
-    """Owns a back end: use it in a `with`. `picture_size` is the width and height to be ready for."""
+    """Owns a back end: use it in a `with`. `picture_size` is the width and height to be ready for.
 
-    def __init__(self, settings: DetectorSettings, picture_size: tuple[int, int] = (640, 480)) -> None:
+    With a `weak_share` below 1 it also gives the boxes down to that share of its threshold.
+    """
+
+    def __init__(
+        self, settings: DetectorSettings, picture_size: tuple[int, int] = (640, 480), weak_share: float = 1.0
+    ) -> None:
         self.settings = settings
         self.model = read_model(settings.model, settings)
         self.roles = assign_roles(self.model, settings)
         self.spent = Spent()
-        self._decode = Decoder(self.model, self.roles)
+        self._decode = Decoder(replace(self.model, min_score=weak_share * self.model.min_score), self.roles)
         self._labels = np.array(self.model.names, object)
         self._keep_clear = np.array([name in self.roles.keep_clear for name in self.model.names])
         self._size: tuple[int, int] | None = None

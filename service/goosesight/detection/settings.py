@@ -43,4 +43,6 @@ class DetectorSettings(Description, frozen=True, kw_only=True, forbid_unknown_fi
     fp16: bool = True  # TensorRT runs a float model in FP16
     engine_cache: Path | None = None
     rate_hz: Annotated[float, Meta(ge=1, le=1000)] | None = None  # None is every frame
+    tiles: bool = False  # sweep full-resolution tiles, in place of the whole picture
+    budget_ms: Annotated[float, Meta(ge=0.1, le=10_000)] | None = None  # do so if the whole takes longer
     guard: bool = False  # trusted to watch for people

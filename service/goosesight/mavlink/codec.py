@@ -17,7 +17,7 @@ UNKNOWN = 65535
 CLASSES = ("other", "goose", "bird", "person", "dog")
 
 BLIND, NO_POSE, NO_GLOBAL_FIX, CLOCK_UNSYNCED, DEGRADED, NO_GUARD = (1 << bit for bit in range(6))
-LOCAL, GLOBAL, VELOCITY, COASTING, KEEP_CLEAR, BODY_FRAME, AIRBORNE = (1 << bit for bit in range(7))
+LOCAL, GLOBAL, VELOCITY, COASTING, KEEP_CLEAR, BODY_FRAME, AIRBORNE, FOLLOWED = (1 << bit for bit in range(8))
 NOWHERE = (math.nan, math.nan, math.nan)
 
 
@@ -80,6 +80,7 @@ def _record(target: Target) -> bytes:
         | KEEP_CLEAR * (target.role == "keep_clear")
         | BODY_FRAME * (target.reference == "body_frd")
         | AIRBORNE * target.airborne
+        | FOLLOWED * target.followed
     )
     return RECORD.pack(
         target.id % 2**32,
@@ -170,6 +171,7 @@ def _target(payload: bytes, offset: int) -> Target:
         ttl_s=ttl_ms / 1000,
         coasting=bool(flags & COASTING),
         airborne=bool(flags & AIRBORNE),
+        followed=bool(flags & FOLLOWED),
     )
 
 

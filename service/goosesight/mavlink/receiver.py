@@ -1,5 +1,6 @@
 """The few lines that mission code needs to get targets."""
 
+import contextlib
 import logging
 import select
 import threading
@@ -14,12 +15,12 @@ from goosesight.mavlink.codec import PAYLOAD_TYPE, Status
 from goosesight.mavlink.reports import Report, Reports
 from goosesight.mavlink.transports import open_transport
 from goosesight.mavlink.urls import parse_url
-from goosesight.mavlink.wire import MISSION, Wire, heartbeat
+from goosesight.mavlink.wire import MISSION, Message, Wire, heartbeat
 
 log = logging.getLogger(__name__)
 
 POLL_S = 0.05
-MAX_UNREAD_REPORTS = 1000
+MAX_UNREAD_REPORTS = MAX_UNREAD_MESSAGES = 1000
 
 
 class TargetReceiver:
@@ -47,6 +48,7 @@ class TargetReceiver:
         self._wire = Wire(system, component)
         self._reports = Reports()
         self._unread: deque[Report] = deque(maxlen=MAX_UNREAD_REPORTS)
+        self._messages: deque[tuple[int, Message]] = deque(maxlen=MAX_UNREAD_MESSAGES)
         self._strangers: set[int] = set()
         self._changed = threading.Condition()
         self._closed = False
@@ -86,6 +88,16 @@ class TargetReceiver:
                 status is not None and status.health != "blind" and (not status.seen or bool(self.targets()))
             )
 
+    def messages(self) -> list[tuple[int, Message]]:
+        """The link's other pymavlink messages since the last call, each after its `time.monotonic_ns()`."""
+        return [self._messages.popleft() for _ in range(len(self._messages))]
+
+    def send(self, *messages: Message) -> None:
+        """Over the same link, since a router knows a component by one link only. It never blocks."""
+        with self._changed:
+            for message in messages:
+                self._transport.write(self._wire.pack(message))
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
@@ -96,16 +108,23 @@ class TargetReceiver:
     def _listen(self) -> None:
         beat_ns = 0
         while not self._closed:
-            select.select(self._transport.readable(), [], [], POLL_S)
+            with self._changed:
+                readable = self._transport.readable()
+            with contextlib.suppress(OSError):  # `send` has just closed a stream that failed
+                select.select(readable, [], [], POLL_S)
             now_ns = time.monotonic_ns()
             if now_ns >= beat_ns:
                 beat_ns = now_ns + NS_PER_S
-                self._transport.write(self._wire.pack(heartbeat()))
-            for message in self._wire.parse(self._transport.read()):
+                self.send(heartbeat())
+            with self._changed:
+                data = self._transport.read()
+            for message in self._wire.parse(data):
                 if message.get_type() == "TUNNEL" and message.payload_type == self._payload_type:
                     self._take(
                         message.get_srcSystem(), bytes(message.payload[: message.payload_length]), now_ns
                     )
+                else:
+                    self._messages.append((now_ns, message))
 
     def _take(self, system: int, payload: bytes, now_ns: int) -> None:
         if system == self._system:

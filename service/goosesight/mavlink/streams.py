@@ -1,6 +1,7 @@
 """Asks the autopilot for the messages that a pose is made of, and again whenever it forgets."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from goosesight.core.units import NS_PER_MS, NS_PER_S
 from goosesight.mavlink.wire import AUTOPILOT, Message, dialect
@@ -29,13 +30,16 @@ PX4_HZ = {
 class StreamRequests:
     """One request is in flight at a time, because an acknowledgement does not name its message."""
 
-    def __init__(self, system: int, px4: bool, pose_rate_hz: float, now_ns: int) -> None:
-        self._system = system
+    def __init__(
+        self, system: int, px4: bool, pose_rate_hz: float, more_hz: Mapping[int, float], now_ns: int
+    ) -> None:
+        self._system, self._more_hz = system, more_hz
         self._rates_hz = {
             ATTITUDE: pose_rate_hz,
             POSITION: pose_rate_hz,
             **COMMON_HZ,
             **(PX4_HZ if px4 else ARDUPILOT_HZ),
+            **more_hz,
         }
         self._queue = list(self._rates_hz)
         self._attempts = 0
@@ -81,7 +85,7 @@ class StreamRequests:
             self._counts[stream] * NS_PER_S / elapsed_ns < SLOW_SHARE * self._rates_hz[stream]
             for stream in (ATTITUDE, POSITION)
             if self._counts[stream] or stream == ATTITUDE
-        )
+        ) or not all(self._counts[stream] for stream in self._more_hz)
         self._queue = list(self._rates_hz) if slow else []
         self._check_ns = min(2 * self._check_ns, LONGEST_CHECK_NS) if slow else CHECK_NS
         self._counting_since_ns = now_ns

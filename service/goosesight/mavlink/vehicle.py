@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 from goosesight.core.pose import Pose
@@ -22,14 +23,19 @@ REBOOT_STEP_NS, REBOOT_LAG_NS = NS_PER_S, 5 * NS_PER_S
 
 
 class Vehicle:
-    """Has no socket or clock, so a live link, a log and the simulator all drive it alike."""
+    """Has no socket or clock, so a live link, a log and the simulator all drive it alike.
 
-    def __init__(self, system: int, pose_rate_hz: float = 50.0) -> None:
+    `more_hz` are streams to ask for besides those that a pose needs.
+    """
+
+    def __init__(
+        self, system: int, pose_rate_hz: float = 50.0, more_hz: Mapping[int, float] | None = None
+    ) -> None:
         self.clock = ClockSync()
         self.armed = False  # as last heard: silence does not end a flight
         self.heard = Counter[str]()  # its messages, by type
         self._system = system
-        self._pose_rate_hz = pose_rate_hz
+        self._pose_rate_hz, self._more_hz = pose_rate_hz, more_hz or {}
         self._navigation = Navigation()
         self._requests: StreamRequests | None = None  # None until its heartbeat is heard
         self._heard_ns = self._boot_ns = 0
@@ -82,7 +88,7 @@ class Vehicle:
         if system == self._system:
             log.info("autopilot: %s, system %d", AUTOPILOTS[autopilot], system)
             self._requests = StreamRequests(
-                system, autopilot == dialect.MAV_AUTOPILOT_PX4, self._pose_rate_hz, now_ns
+                system, autopilot == dialect.MAV_AUTOPILOT_PX4, self._pose_rate_hz, self._more_hz, now_ns
             )
         elif system not in self.strangers:
             self.strangers.add(system)

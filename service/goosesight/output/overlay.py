@@ -26,7 +26,9 @@ def annotate(frame: Frame, result: Result) -> Array:
     """A copy of the frame, with each detection's box, its track's id and its range, under a status line."""
     picture = frame.bgr.copy()
     captions, colors = [], []
-    for seen in result.detections:
+    followed = {seen.target_id for seen in result.detections if seen.followed}
+    shown = [seen for seen in result.detections if not (seen.age_s and seen.target_id in followed)]
+    for seen in shown:
         name = (
             f"{seen.label} {seen.score:.2f}" if seen.target_id is None else f"{seen.label} {seen.target_id}"
         )
@@ -34,7 +36,7 @@ def annotate(frame: Frame, result: Result) -> Array:
         colors.append(
             KEEP_CLEAR if seen.role == "keep_clear" else UNCONFIRMED if seen.target_id is None else TARGET
         )
-    draw_boxes(picture, np.array([seen.box_xyxy_px for seen in result.detections]), captions, colors)
+    draw_boxes(picture, np.array([seen.box_xyxy_px for seen in shown]), captions, colors)
     picture[:BANNER_PX] //= 3
     health = " ".join([result.health, *result.faults.names])
     status = f"frame {result.frame}   {counted(len(result.targets), 'target')}   {health}"

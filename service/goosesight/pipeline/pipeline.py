@@ -12,11 +12,11 @@ from goosesight.core.health import Fault
 from goosesight.core.lens import Lens
 from goosesight.core.placing import PoseAccuracy, place
 from goosesight.core.pose import Mount, Pose
-from goosesight.core.ranging import Ranger
+from goosesight.core.ranging import Ranged, Ranger
 from goosesight.core.result import Detection, Measures, Result, Step
 from goosesight.core.stereo import clearance_m, surface_depths
 from goosesight.core.tracking import Memory, Tracker
-from goosesight.core.units import Array
+from goosesight.core.units import NS_PER_S, Array
 from goosesight.core.view import View
 from goosesight.pipeline.reports import detection_records, target_records
 from goosesight.pipeline.settings import TrackingSettings
@@ -56,25 +56,23 @@ class Pipeline:
             memory.time_ns,
         )
 
+    def expected(self, frame: Frame, pose: Pose | None) -> tuple[Array, Array]:
+        """The tracks' ids, and their boxes in a frame that is yet to be searched; the most pressing first."""
+        view = self._view(frame, pose)
+        if _epoch(view.pose) != _epoch(self._pose):
+            return np.zeros(0, int), np.zeros((0, 4))
+        return self._tracker.expected(frame.exposure_ns, view)
+
     def update(self, step: Step) -> Result:
         step = measured(step)
         assert step.measures is not None
-        frame, faults = step.frame, self._faults(step)
-        pose = step.pose if self._has_mount and frame.lens else None
-        view = View.of(frame.lens or _stand_in_lens(frame), self._mount, pose)
-        if (self._pose and self._pose.epoch) != (pose and pose.epoch):
+        frame, faults, view = step.frame, self._faults(step), self._view(step.frame, step.pose)
+        if _epoch(self._pose) != _epoch(view.pose):
             self._tracker.change_frame(View.of(view.lens, self._mount, self._pose), view)
-        self._pose = pose
+        self._pose = view.pose
         self._tracker.advance(frame.exposure_ns, view)
-        sound = [
-            pair for pair in zip(step.detections, step.measures.surfaces, strict=True) if not pair[0].broken
-        ]
-        # Where any detector sees, or lately saw, a person or a dog.
-        zones = np.concatenate(
-            [self._tracker.keep_clear_boxes(view), *(found.boxes[found.keep_clear] for found, _ in sound)]
-        )
-        records = [record for pair in sound for record in self._observe(*pair, zones, frame, view)]
-        self._tracker.outrank(zones, view)
+        records = [record for late in step.late for record in self._take_in_late(late, frame, view)]
+        records += self._take_in(step, view)
         targets = target_records(
             self._tracker.tracks, view, frame.lens is not None, frame.exposure_ns, self._ttl_s
         )
@@ -85,22 +83,54 @@ class Pipeline:
             targets=() if faults.health == "blind" else tuple(targets),
             faults=faults,
             clearance_m=step.measures.clearance_m,
-            pose=pose,
+            pose=view.pose,
             guarded=step.guarded,
-            bad_rows=sum(found.bad_rows for found in step.detections),
+            bad_rows=sum(found.bad_rows for one in (step, *step.late) for found in one.detections),
         )
 
-    def _observe(
-        self, detections: Detections, surfaces: Array, zones: Array, frame: Frame, view: View
-    ) -> list[Detection]:
-        if not len(detections):
-            self._tracker.observe_nothing(detections, view)
-            return []
-        flapping = geometry.inside(geometry.centres(detections.boxes), self._tracker.flying_boxes(view))
-        ranged = self._range(detections, surfaces, view, flapping)
-        usable = ranged.possible & ~_covered(detections, zones)
-        ids = self._tracker.observe(detections, ranged, place(ranged, view, self._accuracy), usable, view)
-        return list(detection_records(detections, ranged, ids, frame.lens is not None))
+    def _view(self, frame: Frame, pose: Pose | None) -> View:
+        usable = pose if self._has_mount and frame.lens else None
+        return View.of(frame.lens or _stand_in_lens(frame), self._mount, usable)
+
+    def _take_in_late(self, late: Step, frame: Frame, view: View) -> list[Detection]:
+        """From its own pose; or, across a change of frame, from the present one: a person must count."""
+        then = self._view(late.frame, late.pose)
+        with self._tracker.rewound(late.frame.exposure_ns):
+            age_s = (frame.exposure_ns - late.frame.exposure_ns) / NS_PER_S
+            return self._take_in(
+                measured(late), then if _epoch(then.pose) == _epoch(view.pose) else view, age_s
+            )
+
+    def _take_in(self, step: Step, view: View, age_s: float = 0.0) -> list[Detection]:
+        assert step.measures is not None
+        sound = [
+            pair for pair in zip(step.detections, step.measures.surfaces, strict=True) if not pair[0].broken
+        ]
+        # Where any detector sees, or lately saw, a person or a dog.
+        zones = np.concatenate(
+            [self._tracker.keep_clear_boxes(view), *(found.boxes[found.keep_clear] for found, _ in sound)]
+        )
+        records: list[Detection] = []
+        for found, surfaces in sound:
+            if len(found):
+                ranged, ids = self._observe(found, surfaces, zones, view)
+                records += detection_records(found, ranged, ids, step.frame.lens is not None, age_s)
+            else:
+                self._tracker.observe_nothing(found, view)
+        self._tracker.outrank(zones, view)
+        return records
+
+    def _observe(self, found: Detections, surfaces: Array, zones: Array, view: View) -> tuple[Ranged, Array]:
+        """Each box's range, and its track's id."""
+        flapping = geometry.inside(geometry.centres(found.boxes), self._tracker.flying_boxes(view))
+        ranged = self._range(found, surfaces, view, flapping)
+        points = place(ranged, view, self._accuracy)
+        if found.follows is not None:
+            self._tracker.follow(found.follows, ranged, points)
+            return ranged, found.follows
+        return ranged, self._tracker.observe(
+            found, ranged, points, ranged.possible & ~_covered(found, zones), view
+        )
 
     def _faults(self, step: Step) -> Fault:
         faults = step.faults
@@ -121,7 +151,13 @@ def measured(step: Step) -> Step:
     detections = tuple(_in_picture(found, frame) for found in step.detections)
     surfaces = tuple(surface_depths(frame.depth if lens else None, found.boxes) for found in detections)
     measures = Measures(surfaces, clearance_m(frame.depth, lens) if frame.depth and lens else None)
-    return Step(frame, step.pose, detections, step.faults, step.guarded, measures)
+    return Step(
+        frame, step.pose, detections, step.faults, step.guarded, measures, tuple(map(measured, step.late))
+    )
+
+
+def _epoch(pose: Pose | None) -> int | None:
+    return pose.epoch if pose else None
 
 
 def _in_picture(detections: Detections, frame: Frame) -> Detections:

@@ -18,7 +18,7 @@ SAME_PLACE_M = 0.7  # a target this near a person or a dog may well be that pers
 
 
 def detection_records(
-    detections: Detections, ranged: Ranged, ids: Array, has_lens: bool
+    detections: Detections, ranged: Ranged, ids: Array, has_lens: bool, age_s: float
 ) -> Iterator[Detection]:
     rows = zip(
         detections.labels,
@@ -47,6 +47,8 @@ def detection_records(
                 range_source=RANGE_SOURCES[source],
                 range_sigma_m=sigma_m if source else None,
                 target_id=track or None,
+                age_s=age_s,
+                followed=detections.follows is not None,
             )
 
 
@@ -59,13 +61,13 @@ def target_records(tracks: Array, view: View, has_lens: bool, time_ns: int, ttl_
     sigmas = list(_tuples(np.sqrt(variances[:, :3] + biases)))
     speed_sigmas = np.sqrt((variances[:, 3:] + biases / WANDER_S**2).max(axis=1)).tolist()
     facts = tracks[
-        ["id", "label", "keep_clear", "evidence", "source", "seen_ns", "missed", "airborne"]
+        ["id", "label", "keep_clear", "evidence", "source", "seen_ns", "missed", "airborne", "followed"]
     ].tolist()
     reference: Reference = "local_ned" if view.pose else "body_frd"
     origin = view.pose.origin if view.pose else None
     order = np.lexsort((ranges_m, -tracks["evidence"].round(), ~tracks["keep_clear"]))
     for row in order[((tracks["id"] > 0) & ~_outranked(tracks))[order]].tolist():
-        track, label, keep_clear, evidence, source, seen_ns, missed, airborne = facts[row]
+        track, label, keep_clear, evidence, source, seen_ns, missed, airborne, followed = facts[row]
         ranged = has_lens and source != NONE
         # In the body frame a velocity would be mostly the aircraft's own turning.
         moving = ranged and view.pose is not None
@@ -87,6 +89,7 @@ def target_records(tracks: Array, view: View, has_lens: bool, time_ns: int, ttl_
             ttl_s=ttl_s,
             coasting=missed,
             airborne=airborne,
+            followed=followed,
         )
 
 

@@ -40,7 +40,8 @@ class Watch:
 class Recorder:
     """Call `start`, and in the end `close`. With `patient` nothing is dropped: `add` waits for the disk."""
 
-    def __init__(self, shelf: Shelf, patient: bool) -> None:
+    def __init__(self, shelf: Shelf, patient: bool, clock_ns: Callable[[], int] = time.monotonic_ns) -> None:
+        self._clock_ns = clock_ns
         self.active = shelf.always
         self._failed = False
         self._turned_s = time.monotonic()
@@ -53,8 +54,8 @@ class Recorder:
         self._picture_due_ns = -math.inf
         self._closing = False
         self._thread: threading.Thread | None = None
-        # Stamps follow the monotonic clock from the wall clock's reading now, so that they never step.
-        self._wall_offset_ns = time.time_ns() - time.monotonic_ns()
+        # Stamps follow that clock from the wall clock's reading now, so that they never step.
+        self._wall_offset_ns = time.time_ns() - clock_ns()
         self._flight: Path | None = None
         self._part: Part | None = None
         self._parts = self._written = 0
@@ -84,7 +85,7 @@ class Recorder:
             )
 
     def add(self, entry: Entry, time_ns: int) -> None:
-        """`time_ns` is on the monotonic clock."""
+        """`time_ns` is on its clock."""
         with self._changed:
             self._changed.wait_for(lambda: not self._patient or len(self._entries) < MAX_WAITING_PICTURES)
             self._added += 1
@@ -103,7 +104,7 @@ class Recorder:
         with self._changed:
             if self.active and self._waiting_bytes < MAX_WAITING_BYTES:
                 self._waiting_bytes += len(content)
-                self._traffic.append((topic, time.monotonic_ns(), content))
+                self._traffic.append((topic, self._clock_ns(), content))
 
     def _pictures_wanted(self, exposure_ns: int) -> bool:
         if (rate_hz := self._shelf.settings.picture_rate_hz) == 0 or exposure_ns < self._picture_due_ns:
@@ -151,7 +152,7 @@ class Recorder:
             part.add_entry(replace(entry, memory=None) if follows else entry, time_ns + self._wall_offset_ns)
         if now_s >= self._sync_due_s:
             drops = {"dropped_pictures": self.dropped_pictures, "dropped_steps": self.dropped_steps}
-            stamp_ns = time.monotonic_ns() + self._wall_offset_ns
+            stamp_ns = self._clock_ns() + self._wall_offset_ns
             part.add_health(stamp_ns, self._watch.faults(), {**self._watch.figures(), **drops})
             part.sync()
             self._sync_due_s, self._failed = now_s + SYNC_S, False

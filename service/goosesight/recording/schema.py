@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from goosesight.core.detections import Detections, Region
-from goosesight.core.frame import Frame
+from goosesight.core.frame import Frame, no_pixels
 from goosesight.core.geodesy import Geodetic
 from goosesight.core.health import Fault
 from goosesight.core.lens import Lens
@@ -67,6 +67,7 @@ class DetectionsRecord(msgspec.Struct):
     classes: frozenset[str]
     bad_rows: int
     broken: bool
+    follows: list[int] | None = None
 
     @classmethod
     def of(cls, found: Detections, surfaces: Array) -> "DetectionsRecord":
@@ -83,6 +84,7 @@ class DetectionsRecord(msgspec.Struct):
             self.classes,
             self.bad_rows,
             self.broken,
+            None if self.follows is None else np.array(self.follows, int),
         )
 
 
@@ -118,6 +120,7 @@ class StepRecord(msgspec.Struct):
     faults: int
     guarded: bool
     memory: MemoryRecord | None  # in each file's first step, and after any that was lost
+    late: list["StepRecord"] = []
 
     @classmethod
     def of(cls, step: Step, memory: Memory | None) -> "StepRecord":
@@ -135,13 +138,18 @@ class StepRecord(msgspec.Struct):
             step.faults.value,
             step.guarded,
             MemoryRecord.of(memory) if memory else None,
+            [cls.of(late, None) for late in step.late],
         )
 
     def step(self, frame: Frame) -> Step:
         surfaces = tuple(np.array(found.surfaces, float).reshape(-1, 2) for found in self.detections)
         detections = tuple(found.detections() for found in self.detections)
         pose, measures = self.pose.pose() if self.pose else None, Measures(surfaces, self.clearance_m)
-        return Step(frame, pose, detections, Fault(self.faults), self.guarded, measures)
+        late = tuple(one.step(one._frame(frame.exposure_ns - self.exposure_ns)) for one in self.late)
+        return Step(frame, pose, detections, Fault(self.faults), self.guarded, measures, late)
+
+    def _frame(self, moved_ns: int) -> Frame:
+        return Frame(self.frame, self.exposure_ns + moved_ns, no_pixels(*self.size), self.lens)
 
 
 def _plain(value: Any) -> Any:

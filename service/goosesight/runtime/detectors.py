@@ -1,42 +1,40 @@
-"""The config's detectors, each run at its own rate."""
+"""The config's detectors together."""
 
-import functools
 import logging
-import math
-import operator
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 import msgspec
+import numpy as np
 
-from goosesight.core.detections import Detections
-from goosesight.core.errors import ConfigError, DeviceError
+from goosesight.core.errors import ConfigError
 from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
-from goosesight.core.units import NS_PER_S
-from goosesight.detection.detector import Detector, Spent
+from goosesight.core.units import Array
+from goosesight.detection.detector import Detector
 from goosesight.detection.settings import DetectorSettings
+from goosesight.runtime.scout import Look, Scout
 
 log = logging.getLogger(__name__)
 
-RELOAD_S = 2.0
-EARLY_SHARE = 0.05  # of a period: 10 Hz of a 30 Hz camera is every third frame, though stamps jitter
-
 
 class Detectors:
-    """Use it in a `with`. `spent` is the last frame's time, summed over those that ran."""
+    """Use it in a `with`. Without a `frame_period_s` to keep up with, all run in turn and nothing is late."""
 
-    def __init__(self, settings: Sequence[DetectorSettings], picture_size: tuple[int, int]) -> None:
-        self.each: list[Detector] = []
-        self.spent = Spent()
-        self._picture_size = picture_size
-        self._faults = [Fault.NONE] * len(settings)
-        self._due_ns = [-math.inf] * len(settings)
-        self._sound_s = [time.monotonic()] * len(settings)  # when each was last unbroken, or loaded
+    def __init__(
+        self,
+        settings: Sequence[DetectorSettings],
+        picture_size: tuple[int, int],
+        frame_period_s: float | None = None,
+    ) -> None:
+        self._scouts: list[Scout] = []
         with ExitStack() as failing:
             failing.push(self)
-            self.each.extend(Detector(one, picture_size) for one in settings)
+            for one in settings:
+                aside = bool(frame_period_s and one.rate_hz and len(settings) > 1)
+                # Beside the loop, a pool of threads would take the cores from the detector that is on it.
+                one = msgspec.structs.replace(one, threads=one.threads or 1) if aside else one
+                self._scouts.append(Scout(one, picture_size, frame_period_s, aside))
             _check_roles(self.each)
             failing.pop_all()
         for detector in self.each:
@@ -47,54 +45,52 @@ class Detectors:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self.each:
-            self.each.pop().__exit__()
+        while self._scouts:
+            self._scouts.pop().close()
 
-    def mend(self) -> None:
-        """Loads afresh a detector that has given only NaN for a while: its memory may be corrupt."""
-        for index, detector in enumerate(self.each):
-            if self._faults[index] != Fault.BROKEN_INFERENCE:
-                self._sound_s[index] = time.monotonic()
-            elif time.monotonic() - self._sound_s[index] > RELOAD_S:
-                log.warning("%s: loading it again", detector.model.path.name)
-                detector.__exit__()
-                same = msgspec.structs.replace(detector.settings, backend=detector.opened.kind)
-                try:
-                    self.each[index] = Detector(same, self._picture_size)
-                except ConfigError as error:  # it did run, so a restart may well help
-                    raise DeviceError(str(error)) from error
-                self._sound_s[index] = time.monotonic()
+    @property
+    def each(self) -> list[Detector]:
+        return [scout.detector for scout in self._scouts]
 
     @property
     def faults(self) -> Fault:
         """Of each detector's last run: one that runs seldom is no sounder between its turns."""
-        return functools.reduce(operator.or_, self._faults, Fault.NONE)
+        faults = Fault.NONE
+        for scout in self._scouts:
+            if scout.fault:
+                faults |= scout.fault
+            if scout.stuck and scout.detector.roles.target:
+                faults |= Fault.STALLED
+        return faults
 
     @property
     def guarded(self) -> bool:
-        return any(
-            detector.settings.guard and fault != Fault.BROKEN_INFERENCE
-            for detector, fault in zip(self.each, self._faults, strict=True)
-        )
+        return any(scout.settings.guard and scout.watching for scout in self._scouts)
 
-    def detect(self, frame: Frame) -> tuple[Detections, ...]:
-        found, self.spent = [], Spent()
-        for index, detector in enumerate(self.each):
-            if self._take_turn(index, frame.exposure_ns):
-                found.append(detector.detect(frame.bgr))
-                self._faults[index] = found[-1].fault
-                self.spent.preprocess_ns += detector.spent.preprocess_ns
-                self.spent.network_ns += detector.spent.network_ns
-        return tuple(found)
+    @property
+    def took_ns(self) -> int:
+        """The last looks of those that seek targets, on the loop or off it."""
+        return sum(scout.took_ns for scout in self._scouts if scout.detector.roles.target)
 
-    def _take_turn(self, index: int, time_ns: int) -> bool:
-        if (rate_hz := self.each[index].settings.rate_hz) is None:
-            return True
-        period_ns, due_ns = NS_PER_S / rate_hz, self._due_ns[index]
-        if time_ns < due_ns - EARLY_SHARE * period_ns:
-            return False
-        self._due_ns[index] = (due_ns if time_ns < due_ns + period_ns else time_ns) + period_ns
-        return True
+    @property
+    def skips_frames(self) -> bool:
+        """Whether a frame may go by on which nothing seeks targets."""
+        seekers = (scout for scout in self._scouts if scout.detector.roles.target)
+        return all(scout.aside or scout.settings.rate_hz for scout in seekers)
+
+    def collect(self) -> list[Look]:
+        """The looks at earlier frames that have ended since the last call."""
+        return [look for scout in self._scouts if (look := scout.collect())]
+
+    def detect(self, frame: Frame, expected: Callable[[], Array] = lambda: np.zeros((0, 4))) -> list[Look]:
+        """The looks that were taken at once. `expected` gives the tracks' boxes, the most pressing first."""
+        # Those on the loop first, so that the others work while it waits for the camera.
+        in_order = sorted(self._scouts, key=lambda scout: scout.aside)
+        return [look for scout in in_order if (look := scout.offer(frame, expected))]
+
+    def mend(self) -> None:
+        for scout in self._scouts:
+            scout.mend()
 
 
 def _check_roles(detectors: Sequence[Detector]) -> None:

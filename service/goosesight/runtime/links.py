@@ -5,7 +5,7 @@ import secrets
 import select
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from goosesight.core.errors import GoosesightError
 from goosesight.core.health import Fault
@@ -16,6 +16,7 @@ from goosesight.mavlink.settings import MavlinkSettings
 from goosesight.mavlink.station import Outgoing, Station
 from goosesight.mavlink.transports import open_transport
 from goosesight.mavlink.urls import parse_url
+from goosesight.runtime.source import Tap
 
 POLL_S = 0.02
 # Parsing holds the GIL. Under a flood the thread rests, and the kernel drops what it has no room for.
@@ -23,10 +24,7 @@ PARSING_SHARE, PARSING_BURST_S = 0.1, 0.01
 
 
 class Links:
-    """Use it in a `with`. `faults` tells why a live source gives no frames; a recording has None.
-
-    `figures` are sent every few seconds, and `tap` is shown all bytes that pass, with a name for their way.
-    """
+    """`faults` tells why a live source gives no frames; a recording has None. `figures` are sent too."""
 
     def __init__(
         self,
@@ -34,10 +32,10 @@ class Links:
         wants_poses: bool,
         faults: Callable[[], Fault] | None,
         figures: Callable[[], Mapping[str, float]] = dict,
-        tap: Callable[[str, bytes], None] | None = None,
     ) -> None:
         self.station = Station(settings, secrets.randbits(32), wants_poses, live=faults is not None)
-        self._faults, self._figures, self._tap = faults, figures, tap
+        self._faults, self._figures = faults, figures
+        self._tap: Tap | None = None
         self._lock = threading.Lock()
         self._closing = False
         self._failure: Exception | None = None
@@ -50,16 +48,21 @@ class Links:
             ]
             self._opened = opened.pop_all()
 
-    def __enter__(self) -> "Links":
+    @contextlib.contextmanager
+    def plugged_in(self, tap: Tap | None) -> Iterator[None]:
+        self._tap = tap
         self._thread.start()
-        return self
+        try:
+            yield
+        finally:
+            self._closing = True
+            self._thread.join()
+            with self._opened:
+                if self._faults:
+                    self._write(self.station.stop(time.monotonic_ns()))
 
-    def __exit__(self, *_: object) -> None:
-        self._closing = True
-        self._thread.join()
-        with self._opened:
-            if self._faults:
-                self._write(self.station.stop(time.monotonic_ns()))
+    def clock_ns(self) -> int:
+        return time.monotonic_ns()
 
     def check(self) -> None:
         if self._failure:

@@ -14,13 +14,15 @@ from goosesight.core.health import Fault
 from goosesight.core.pose import Pose
 from goosesight.core.result import Result, Step
 from goosesight.core.units import to_ns
-from goosesight.pipeline.pipeline import Pipeline, measured
+from goosesight.pipeline.pipeline import Pipeline
 from goosesight.recording.recorder import Recorder, Watch
 from goosesight.recording.schema import Entry, StepRecord
 from goosesight.recording.shelf import Shelf
 from goosesight.runtime import systemd
 from goosesight.runtime.detectors import Detectors
 from goosesight.runtime.links import Links
+from goosesight.runtime.perception import Perception
+from goosesight.runtime.scout import Look
 from goosesight.runtime.source import Source
 from goosesight.runtime.vitals import Vitals
 from goosesight.sources.feeds import EndOfFrames, Feed, paced
@@ -46,23 +48,23 @@ class Loop:
         self._pipeline = Pipeline(config.camera.mount, config.tracking)
         self._feed: Feed | None = None
         self._lasting = Fault.NONE if config.camera.mount else Fault.NO_MOUNT
-        self.recorder = recorder = Recorder(shelf, patient=not self._live) if shelf else None
+        self._vitals, period_s = Vitals(), 1 / source.fps if source.newest_only else None
+        self._links = links = source.wiring or Links(
+            config.mavlink,
+            wants_poses=source.poses is None and source.pace != "fast",
+            faults=self._faults_between_frames if self._live else None,
+            figures=lambda: self._vitals.figures,
+        )
+        self.recorder = recorder = Recorder(shelf, not self._live, links.clock_ns) if shelf else None
         with ExitStack() as opened:
             if recorder:
                 opened.callback(recorder.close)  # last, so that it has the links' last word
-            self._vitals = opened.enter_context(Vitals())
-            self._links = links = opened.enter_context(
-                Links(
-                    config.mavlink,
-                    wants_poses=source.poses is None and source.pace != "fast",
-                    faults=self._faults_between_frames if self._live else None,
-                    figures=lambda: self._vitals.figures,
-                    tap=recorder.add_traffic if recorder else None,
-                )
-            )
+            opened.enter_context(self._vitals)
+            opened.enter_context(links.plugged_in(recorder.add_traffic if recorder else None))
             self.detectors = opened.enter_context(
-                Detectors(() if source.steps else config.detector, source.picture_size)
+                Detectors(() if source.steps else config.detector, source.picture_size, period_s)
             )
+            self._perception = Perception(self.detectors, self._pipeline, self._pose_at)
             if recorder:
                 station = links.station
                 watch = Watch(
@@ -70,7 +72,7 @@ class Loop:
                 )
                 recorder.start(self._about(config), watch)
             self._opened = opened.pop_all()
-        self._zero_ns = 0 if source.pace == "fast" else time.monotonic_ns()
+        self._zero_ns = 0 if source.pace == "fast" else links.clock_ns()
         self._clock_offset_ns: int | None = None  # from exposures to the monotonic clock, for the recorder
 
     def __enter__(self) -> "Loop":
@@ -90,6 +92,9 @@ class Loop:
 
     def __iter__(self) -> Iterator[Outcome]:
         source, watchdog = self._source, systemd.Watchdog()
+        if source.pace == "lockstep":
+            yield from (self.step(frame) for frame in source.frames if frame)
+            return
         if source.on_start:
             source.on_start(self._zero_ns)
         frames = paced(source.frames, self._zero_ns) if source.pace == "realtime" else source.frames
@@ -113,46 +118,44 @@ class Loop:
         if self._delay_ns:
             frame = replace(frame, exposure_ns=frame.exposure_ns - self._delay_ns)
         recorded = self._source.steps(frame.index) if self._source.steps else None
-        step, detected_ns = self._recall(frame, recorded) if recorded else self._perceive(frame, taken_ns)
+        looks = [] if recorded else self._perception.look(frame)
+        detected_ns = time.monotonic_ns()
+        step = self._recall(frame, recorded) if recorded else self._perceive(frame, looks, detected_ns)
         memory = self._pipeline.memory if (recorder := self.recorder) and recorder.active else None
         result = self._pipeline.update(step)
         tracked_ns = time.monotonic_ns()
         since_ns = taken_ns if self._source.pace == "fast" else frame.exposure_ns
         self._links.publish(result, since_ns)
-        sent_ns = time.monotonic_ns()
+        sent_ns, latency_ns = time.monotonic_ns(), self._links.clock_ns() - since_ns
+        self._perception.learn(looks, result)
         if recorder and memory:
             if self._clock_offset_ns is None:
                 self._clock_offset_ns = since_ns - frame.exposure_ns
             recorder.add(Entry(step, memory, result), frame.exposure_ns + self._clock_offset_ns)
-        spent = self.detectors.spent
+        spent = [look.spent for look in looks if look.frame is frame]
+        preprocess_ns, network_ns = sum(s.preprocess_ns for s in spent), sum(s.network_ns for s in spent)
         stages_ns = {
-            "preprocess": spent.preprocess_ns,
-            "network": spent.network_ns,
-            "decode": detected_ns - taken_ns - spent.preprocess_ns - spent.network_ns,
+            "preprocess": preprocess_ns,
+            "network": network_ns,
+            "decode": detected_ns - taken_ns - preprocess_ns - network_ns,
             "track": tracked_ns - detected_ns,
             "send": sent_ns - tracked_ns,
         }
-        return Outcome(frame, result, stages_ns, sent_ns - since_ns)
+        return Outcome(frame, result, stages_ns, latency_ns)
 
-    def _perceive(self, frame: Frame, taken_ns: int) -> tuple[Step, int]:
-        """The step, and when the detectors had finished."""
-        # What a covered lens does not show is no evidence of absence.
-        detections = () if frame.faults.health == "blind" else self.detectors.detect(frame)
-        detected_ns = time.monotonic_ns()
+    def _perceive(self, frame: Frame, looks: list[Look], now_ns: int) -> Step:
         # Asked for after the network has run, by when a sample from after the exposure has usually come.
         pose, faults = self._pose_at(frame.exposure_ns), frame.faults | self.detectors.faults
         if self._live:
-            faults |= (
-                self._vitals.update(pose, detected_ns - taken_ns, detected_ns) | self._links.station.fault
-            )
+            faults |= self._vitals.update(pose, self.detectors.took_ns, now_ns) | self._links.station.fault
             faults |= self.recorder.fault if self.recorder else Fault.NONE
-            faults |= Fault.STALLED if detected_ns - frame.exposure_ns > self._ttl_ns else Fault.NONE
-        return measured(Step(frame, pose, detections, faults, self.detectors.guarded)), detected_ns
+            faults |= Fault.STALLED if now_ns - frame.exposure_ns > self._ttl_ns else Fault.NONE
+        return self._perception.step(frame, pose, looks, faults)
 
-    def _recall(self, frame: Frame, recorded: StepRecord) -> tuple[Step, int]:
+    def _recall(self, frame: Frame, recorded: StepRecord) -> Step:
         if recorded.memory:
             self._pipeline.memory = recorded.memory.memory().moved(frame.exposure_ns - recorded.exposure_ns)
-        return recorded.step(frame), time.monotonic_ns()
+        return recorded.step(frame)
 
     def _pose_at(self, time_ns: int) -> Pose | None:
         if self._source.poses:

@@ -31,7 +31,8 @@ def try_out(config: Config, seconds: float) -> Iterator[Check]:
     with ExitStack() as opened:
         links = detectors = None
         try:
-            links = opened.enter_context(Links(config.mavlink, wants_poses=True, faults=None))
+            links = Links(config.mavlink, wants_poses=True, faults=None)
+            opened.enter_context(links.plugged_in(None))
         except GoosesightError as error:
             yield Check("link", "fail", str(error), "stop the service if it is running")
         try:

@@ -29,6 +29,7 @@ class Autopilot:
         self._max_rate_hz = max_rate_hz
         self._system = system
         self.armed = True
+        self.streams = STREAMS | {dialect.MAVLINK_MSG_ID_HEARTBEAT: self.heartbeat}
         self.reboot(booted_ns)
 
     def reboot(self, now_ns: int) -> None:
@@ -40,7 +41,7 @@ class Autopilot:
 
     def feed(self, data: bytes, now_ns: int) -> list[bytes]:
         """Its answers."""
-        answers = (self._answer(message, now_ns) for message in self._wire.parse(data))
+        answers = (self.answer(message, now_ns) for message in self._wire.parse(data))
         return [self._wire.pack(answer) for answer in answers if answer]
 
     def poll(self, now_ns: int) -> list[bytes]:
@@ -53,12 +54,17 @@ class Autopilot:
             self._due_ns[stream] = max(self._due_ns.get(stream, now_ns) + period_ns, now_ns + period_ns / 2)
         boot_ms = (now_ns - self._booted_ns) // NS_PER_MS
         pose = self._pose_at(self._booted_ns + boot_ms * NS_PER_MS)
-        messages = [STREAMS[stream](boot_ms, pose) for stream in due]
-        for beat in (message for message in messages if message.get_type() == "HEARTBEAT"):
-            beat.base_mode = dialect.MAV_MODE_FLAG_SAFETY_ARMED * self.armed
-        return [self._wire.pack(message) for message in messages]
+        return [self._wire.pack(self.streams[stream](boot_ms, pose)) for stream in due]
 
-    def _answer(self, message: Message, now_ns: int) -> Message | None:
+    def send_at_once(self, stream: int) -> None:
+        self._due_ns.pop(stream, None)
+
+    def heartbeat(self, boot_ms: int, pose: Pose) -> Message:
+        mode = dialect.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | dialect.MAV_MODE_FLAG_SAFETY_ARMED * self.armed
+        kind = dialect.MAV_TYPE_QUADROTOR, dialect.MAV_AUTOPILOT_ARDUPILOTMEGA
+        return dialect.MAVLink_heartbeat_message(*kind, mode, 0, dialect.MAV_STATE_ACTIVE, 3)
+
+    def answer(self, message: Message, now_ns: int) -> Message | None:
         kind = message.get_type()
         if kind == "TIMESYNC" and not message.tc1:
             return dialect.MAVLink_timesync_message(now_ns - self._booted_ns, message.ts1)
@@ -67,17 +73,11 @@ class Autopilot:
         verdict = dialect.MAV_RESULT_UNSUPPORTED
         if message.command == dialect.MAV_CMD_SET_MESSAGE_INTERVAL:
             verdict = dialect.MAV_RESULT_DENIED
-            if message.param1 in STREAMS and message.param2 > 0:
+            if message.param1 in self.streams and message.param2 > 0:
                 self.rates_hz[int(message.param1)] = min(1e6 / message.param2, self._max_rate_hz)
-                self._due_ns.pop(int(message.param1), None)
+                self.send_at_once(int(message.param1))
                 verdict = dialect.MAV_RESULT_ACCEPTED
         return dialect.MAVLink_command_ack_message(message.command, verdict)
-
-
-def _heartbeat(boot_ms: int, pose: Pose) -> Message:
-    return dialect.MAVLink_heartbeat_message(
-        dialect.MAV_TYPE_QUADROTOR, dialect.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, dialect.MAV_STATE_ACTIVE, 3
-    )
 
 
 def _attitude(boot_ms: int, pose: Pose) -> Message:
@@ -112,7 +112,6 @@ def _rangefinder(boot_ms: int, pose: Pose) -> Message:
 
 
 STREAMS: dict[int, Callable[[int, Pose], Message]] = {
-    dialect.MAVLINK_MSG_ID_HEARTBEAT: _heartbeat,
     dialect.MAVLINK_MSG_ID_ATTITUDE: _attitude,
     dialect.MAVLINK_MSG_ID_ATTITUDE_QUATERNION: _quaternion,
     dialect.MAVLINK_MSG_ID_LOCAL_POSITION_NED: _local,

@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
+from click.core import ParameterSource
 
 from goosesight.cli import options
 from goosesight.cli.run import serve
@@ -14,16 +17,21 @@ from goosesight.core.errors import GoosesightError
 from goosesight.core.pose import Mount
 from goosesight.core.units import Vector3
 from goosesight.recording.shelf import Shelf
-from goosesight.runtime.outputs import Outputs
+from goosesight.runtime.outputs import Outputs, open_lines
+from goosesight_tools.sim.debrief import fly_sortie, summary
 from goosesight_tools.sim.folder import write_folder
 from goosesight_tools.sim.live import LiveSimulation
 from goosesight_tools.sim.scenario import FLIGHTS, Scenario
 from goosesight_tools.sim.simulation import Simulation
+from goosesight_tools.sim.sortie import USUAL_SORTIE, Sortie
 
 log = logging.getLogger(__name__)
 
 USUAL = Scenario()
-LIVE_ONLY = ("config_path", "model", "target", "min_score", "backend", "mavlink", "jsonl", "video", "record")
+SERVICE = {"config_path", "model", "target", "min_score", "backend", "jsonl", "video", "record"}
+SORTIE = {"json", "chart", "nesting"}
+SCRIPT = {"goose_speed_m_s", "takeoffs", "flight", "slant_range_m", "yaw_rate_deg_s", "pose_rate_hz"}
+NOT_FOR = {"a folder": SERVICE | SORTIE | {"mavlink"}, "--live": SORTIE, "--mission": SCRIPT | {"mavlink"}}
 
 
 def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[Any], Any]:
@@ -52,42 +60,72 @@ def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[An
 @_field("--pose-rate", "pose_rate_hz", "Poses a second.")
 @click.option("--pose-noise", is_flag=True, help="Report poses with an autopilot's errors.")
 @_field("--delay", "delay_ms", "Milliseconds from each exposure to its stamp.")
-@click.option("--live", is_flag=True, help="Feed the service in real time. The options below are for this.")
+@click.option("--live", is_flag=True, help="Be the service's camera and autopilot, in real time.")
+@click.option(
+    "--mission", is_flag=True, help="Let the mission fly a sortie, by default at 10 fps for up to 400 s."
+)
+@click.option("--nesting", is_flag=True, help="The sortie's geese will not leave.")
+@click.option("--json", type=options.PATH, help="Write the sortie's verdict; - is standard output.")
+@click.option("--map", "chart", type=options.PATH, help="Draw the sortie in this .png file.")
 @options.configured
 @options.mavlink
 @options.jsonl
 @options.video
 @options.record
-def sim(
+def sim(config: Config, out: Path | None, live: bool, mission: bool, mount: Vector3, **others: Any) -> None:
+    """Write a simulated flight to the folder OUT, feed the service with --live, or fly a --mission."""
+    if live + mission + (out is not None) != 1:
+        raise click.UsageError("give one of: a folder to write, --live, or --mission")
+    given = _given("--live" if live else "--mission" if mission else "a folder")
+    fields = {name: others.pop(name) for name in list(others) if hasattr(USUAL, name)}
+    try:
+        changes = {name: value for name, value in fields.items() if name in given}
+        scenario = replace(USUAL_SORTIE if mission else USUAL, mount=Mount(mount), **changes)
+    except GoosesightError as error:
+        raise click.UsageError(str(error)) from error
+    if out:
+        write_folder(Simulation(scenario), out)
+        log.info("next: goosesight replay %s --config %s", out, out / "config.toml")
+    elif live:
+        _serve(scenario, config, *(others[name] for name in ("mavlink", "jsonl", "video", "record")))
+    else:
+        del others["mavlink"]
+        _fly(Sortie(scenario, config, others.pop("nesting")), **others)
+
+
+def _given(use: str) -> set[str]:
+    """The options on the command line, all of which must have a meaning for this use."""
+    context = click.get_current_context()
+    flags = {
+        option.name: option.opts[0]
+        for option in context.command.params
+        if option.name and context.get_parameter_source(option.name) != ParameterSource.DEFAULT
+    }
+    for name in sorted(NOT_FOR[use].intersection(flags)):
+        raise click.UsageError(f"{flags[name]} has no meaning with {use}; leave it out")
+    return set(flags)
+
+
+def _serve(
+    scenario: Scenario,
     config: Config,
-    out: Path | None,
-    live: bool,
-    mount: Vector3,
     mavlink: tuple[str, ...],
     jsonl: Path | None,
     video: Path | None,
     record: Path | None,
-    **fields: Any,
 ) -> None:
-    """Write a simulated flight to the folder OUT, or with --live be the service's camera and autopilot."""
-    if live == (out is not None):
-        raise click.UsageError("give either a folder to write, or --live")
-    if not live and any(click.get_current_context().params[name] for name in LIVE_ONLY):
-        raise click.UsageError("a detector, links and outputs are for --live; replay the folder to use them")
-    try:
-        simulation = Simulation(Scenario(mount=Mount(mount), **fields))
-    except GoosesightError as error:
-        raise click.UsageError(str(error)) from error
-    if out:
-        write_folder(simulation, out)
-        log.info("next: goosesight replay %s --config %s", out, out / "config.toml")
-        return
-    outputs = Outputs(jsonl, video, simulation.scenario.fps)
+    outputs = Outputs(jsonl, video, scenario.fps)
     shelf = Shelf(config.recorder, record) if record else None
-    with LiveSimulation(simulation, config.mavlink.system) as flight:
-        serve(
-            simulation.scenario.applied_to(config).with_links(flight.url, *mavlink),
-            flight.source(),
-            outputs,
-            shelf,
-        )
+    with LiveSimulation(Simulation(scenario), config.mavlink.system) as flight:
+        serve(scenario.applied_to(config).with_links(flight.url, *mavlink), flight.source(), outputs, shelf)
+
+
+def _fly(sortie: Sortie, json: Path | None, **outputs: Path | None) -> None:
+    if (chart := outputs["chart"]) and chart.suffix.lower() != ".png":
+        raise click.UsageError(f"{chart}: a map's name must end in .png")
+    verdict = fly_sortie(sortie, **outputs)
+    for line in summary(verdict):
+        log.info("%s", line)
+    if json:
+        with open_lines(json) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(verdict)) + b"\n")

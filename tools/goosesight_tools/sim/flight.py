@@ -89,16 +89,21 @@ class Flight:
         return position
 
     def _attitude(self, t_s: float, lean_ned_m_s2: Array) -> Array:
-        """`ned_from_body` with the thrust along the acceleration that is needed, drag included."""
         roll_rad, pitch_rad, yaw_rad = self._wobble_rad.at(t_s)
         yaw_rad += self._station(t_s)[1] - self._mount_yaw_rad
         if self._scenario.flight == "yaw":
             peak_rad_s = math.radians(self._scenario.yaw_rate_deg_s)
             yaw_rad += YAW_SWING_RAD * math.sin(t_s * peak_rad_s / YAW_SWING_RAD)
-        forward, right, down = lean_ned_m_s2 @ matrix_from_rpy(0, 0, yaw_rad)
-        pitch_rad -= math.atan2(forward, GRAVITY_M_S2 - down)
-        roll_rad += math.atan2(right, math.hypot(forward, GRAVITY_M_S2 - down))
-        return matrix_from_rpy(roll_rad, pitch_rad, yaw_rad)
+        return leaning(lean_ned_m_s2, (roll_rad, pitch_rad, yaw_rad))
+
+
+def leaning(lean_ned_m_s2: Array, hovering_rpy_rad: Vector3) -> Array:
+    """`ned_from_body` with the thrust along the acceleration that is needed, drag included."""
+    roll_rad, pitch_rad, yaw_rad = hovering_rpy_rad
+    forward, right, down = lean_ned_m_s2 @ matrix_from_rpy(0, 0, yaw_rad)
+    pitch_rad -= math.atan2(forward, GRAVITY_M_S2 - down)
+    roll_rad += math.atan2(right, math.hypot(forward, GRAVITY_M_S2 - down))
+    return matrix_from_rpy(roll_rad, pitch_rad, yaw_rad)
 
 
 class PoseNoise:

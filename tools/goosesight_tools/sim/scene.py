@@ -57,7 +57,7 @@ class Scene:
         scenario, id = self._scenario, len(world.animals) + 1
         if scenario.goose_speed_m_s is None:
             intent = Intent(rng.uniform(0, math.tau), stoop=float(rng.random() < 0.4))
-            world.habits[id] = Wander(place_ned_m, GRAZING_RADIUS * scenario.spacing_m, _child(rng))
+            world.habits[id] = Wander(place_ned_m, GRAZING_RADIUS * scenario.spacing_m, child_rng(rng))
         else:
             intent = Intent(self._walk_rad, scenario.goose_speed_m_s)
         world.animals.append(Animal.at(id, "goose", place_ned_m, intent, rng))
@@ -70,8 +70,8 @@ class Scene:
         aside_rad = self.bearing_rad + rng.choice([-1, 1]) * math.radians(rng.uniform(62, 90))
         home_ned_m = (self._radius_m + rng.uniform(2.5, 4)) * level_direction(aside_rad)
         world.animals.append(Animal.at(id, label, home_ned_m, Intent(rng.uniform(0, math.tau)), rng))
-        world.habits[id] = Wander(home_ned_m, 2.5, _child(rng))
+        world.habits[id] = Wander(home_ned_m, 2.5, child_rng(rng))
 
 
-def _child(rng: np.random.Generator) -> np.random.Generator:
+def child_rng(rng: np.random.Generator) -> np.random.Generator:
     return np.random.default_rng(rng.integers(2**63))

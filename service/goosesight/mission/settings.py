@@ -1,0 +1,49 @@
+"""The `[mission]` table. Its lower bounds are what no config may waive."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from goosesight.core.geodesy import Geodetic
+from goosesight.mavlink.urls import parse_url
+
+MAX_FENCE_SPAN_M = 10_000
+
+Corner = tuple[Annotated[float, Meta(ge=-89, le=89)], Annotated[float, Meta(ge=-180, le=180)]]
+Height = Annotated[float, Meta(ge=4, le=120)]
+Distance = Annotated[float, Meta(ge=3, le=100)]
+Seconds = Annotated[float, Meta(ge=1, le=86_400)]
+
+
+class MissionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    url: str = "udpout:127.0.0.1:14551"
+    switch_channel: Annotated[int, Meta(ge=5, le=16)] = 8
+
+    # The limits.
+    fence: Annotated[tuple[Corner, ...], Meta(max_length=256)] = ()  # latitude and longitude, in order
+    floor_m: Height = 5.0
+    ceiling_m: Height = 30.0
+    max_speed_m_s: Annotated[float, Meta(ge=0.5, le=10)] = 3.0
+    animal_distance_m: Distance = 4.0
+    berth_m: Annotated[float, Meta(ge=15, le=200)] = 16.0  # on the map, round people and dogs
+    remember_s: Annotated[float, Meta(ge=5, le=600)] = 10.0
+    min_clearance_m: Annotated[float, Meta(ge=1, le=50)] = 2.0
+    min_battery_percent: Annotated[int, Meta(ge=0, le=100)] = 30
+
+    # The behaviour.
+    push_towards_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None  # clockwise from north
+    deter_height_m: Height = 6.0
+    standoff_m: Distance = 4.0  # on the map, from the nearest bird
+    give_up_s: Seconds = 15.0
+    cool_down_s: Seconds = 1800.0
+
+    def __post_init__(self) -> None:
+        parse_url(self.url)
+        if not self.floor_m < self.deter_height_m < self.ceiling_m:
+            raise ValueError("deter_height_m must lie between floor_m and ceiling_m")
+        if self.fence and len(set(self.fence)) < 3:
+            raise ValueError("fence needs three corners or more, each [latitude, longitude]")
+        corners = [Geodetic(*corner, 0) for corner in self.fence]
+        if any(max(map(abs, corners[0].offset_to(corner))) > MAX_FENCE_SPAN_M for corner in corners):
+            raise ValueError("fence is over 10 km across; look for a mistyped corner")

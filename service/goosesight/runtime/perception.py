@@ -1,0 +1,56 @@
+"""All that reads a frame's pixels, after which the pipeline's step has no need of them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from goosesight.core.frame import Frame
+from goosesight.core.health import Fault
+from goosesight.core.pose import Pose
+from goosesight.core.result import Result, Step
+from goosesight.core.units import NS_PER_S
+from goosesight.pipeline.follower import Follower
+from goosesight.pipeline.pipeline import Pipeline, measured
+from goosesight.runtime.detectors import Detectors
+from goosesight.runtime.scout import Look
+
+STALE_NS = 2 * NS_PER_S  # a look at a frame from before a pause says nothing of the present
+
+
+class Perception:
+    """For each frame: `look`, then `step` for the pipeline, then `learn` from its result."""
+
+    def __init__(
+        self, detectors: Detectors, pipeline: Pipeline, pose_at: Callable[[int], Pose | None]
+    ) -> None:
+        self._detectors, self._pipeline, self._pose_at = detectors, pipeline, pose_at
+        self._follower = Follower()
+
+    def look(self, frame: Frame) -> list[Look]:
+        """At this frame, and at earlier ones by detectors that have only now finished."""
+        late = [
+            look
+            for look in self._detectors.collect()
+            if frame.exposure_ns - look.frame.exposure_ns < STALE_NS
+        ]
+        if frame.faults.health == "blind":  # what a covered lens does not show is no evidence of absence
+            return late
+        return late + self._detectors.detect(
+            frame, lambda: self._pipeline.expected(frame, self._pose_at(frame.exposure_ns))[1]
+        )
+
+    def step(self, frame: Frame, pose: Pose | None, looks: list[Look], faults: Fault) -> Step:
+        found = [look.detections for look in looks if look.frame is frame]
+        if not found and self._detectors.skips_frames:
+            found.append(self._follower.follow(frame, *self._pipeline.expected(frame, pose)))
+        late = tuple(self._late(look) for look in looks if look.frame is not frame)
+        return measured(Step(frame, pose, tuple(found), faults, self._detectors.guarded, late=late))
+
+    def learn(self, looks: list[Look], result: Result) -> None:
+        for look in looks if self._detectors.skips_frames else ():
+            age_s = (result.exposure_ns - look.frame.exposure_ns) / NS_PER_S
+            own = (seen for seen in result.detections if seen.age_s == age_s and not seen.followed)
+            self._follower.learn(look.frame, own)
+
+    def _late(self, look: Look) -> Step:
+        step = measured(Step(look.frame, self._pose_at(look.frame.exposure_ns), (look.detections,)))
+        return replace(step, frame=look.frame.without_pixels())
