@@ -16,7 +16,7 @@ from goosesight_tools.sim.sortie import USUAL_SORTIE, Sortie
 
 
 class Flown(Sortie):
-    """`said` is all that the mission has sent, with its time. `faults`, `guarded` and `filming` may be set."""
+    """`said` is all that the mission has sent, with its time. Tests set the other attributes."""
 
     def __init__(self, seed=1, people=0, dogs=0, geese=5, nesting=False, **settings):
         scenario = replace(USUAL_SORTIE, seed=seed, people=people, dogs=dogs, geese=geese)
