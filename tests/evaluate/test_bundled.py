@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from goosesight.detection.card import find_card
 from goosesight.detection.model import bundled_model, read_model
 from goosesight.detection.settings import DetectorSettings
 from goosesight_tools.datasets.recipe import read_recipe
@@ -36,3 +37,9 @@ def test_its_threshold_keeps_the_false_alarm_limits(figures):
 def test_it_finds_geese_in_whole_photos_and_at_eight_pixels(figures):
     assert next(row.ap for row in figures.real if row.name == "geese_photos") >= 0.75
     assert figures.ladder[8].ap >= 0.35
+
+
+def test_its_card_tells_what_is_measured_now(figures):
+    """The card is of three passes of the ladder, and this of one."""
+    stated = {rung.span_px: rung.recall for rung in find_card(read_model()).ladder}
+    assert stated == pytest.approx({span: row.recall for span, row in figures.ladder.items()}, abs=0.05)

@@ -6,10 +6,12 @@ import pytest
 from click.testing import CliRunner
 
 from goosesight.core.errors import GoosesightError
+from goosesight.detection.card import find_card
+from goosesight.detection.model import read_model
 from goosesight_tools.evaluate.command import evaluate
 from tests.datasets.folders import write_coco, write_image
 from tests.kit.command import refusal
-from tests.kit.models import goose_model
+from tests.kit.models import constant_model, goose_model, yolov8_output
 
 SEEN, ELSEWHERE = [300, 220, 340, 260], [20, 20, 100, 100]
 GREY = np.full((480, 640, 3), 90, np.uint8)
@@ -58,3 +60,25 @@ def test_an_earlier_report_is_kept(field, tmp_path):
 
 def test_a_missing_folder_is_one_line(field, tmp_path):
     assert "nowhere: is not a folder" in refusal("model", "eval", tmp_path / "nowhere", *field[1:])
+
+
+def test_the_card_holds_the_ladder_in_the_networks_pixels_and_what_is_normal(tmp_path):
+    lawn = np.full((480, 640, 3), (51, 204, 102), np.uint8)
+    folder = write_coco(tmp_path / "field", [(lawn, [ELSEWHERE], ["goose"])] * 2)
+    for number in range(18):
+        write_image(tmp_path / "ground" / f"{number}.png", lawn)
+    output = yolov8_output([((10, 10, 50, 50), 0.9, 0)], 1, 10)
+    model = constant_model(tmp_path / "half.onnx", output, shape=(1, 3, 240, 320), names=["goose"])
+    run(folder, "--model", model, "--ground", tmp_path / "ground", "--ladder-passes", 1, "--card")
+    card = find_card(read_model(model))
+    assert [rung.span_px for rung in card.ladder] == [4, 6, 8, 12, 16, 32]
+    assert card.normal.brightness.median == pytest.approx(0.8, abs=0.01)
+    assert (card.normal.scores, card.overhead_recall) == (None, None)
+
+
+def test_a_card_says_what_it_lacks_and_is_never_overwritten(field, tmp_path):
+    text = run(*field, "--card").output
+    assert "no ladder" in text
+    assert "cannot flag drift" in text
+    with pytest.raises(GoosesightError, match=r"model\.card\.json: already exists"):
+        run(*field, "--card")

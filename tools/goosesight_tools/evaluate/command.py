@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from goosesight.core.errors import GoosesightError
+from goosesight.detection.card import card_path
 from goosesight.detection.model import read_model
 from goosesight.detection.roles import DEFAULT_TARGETS
 from goosesight.detection.settings import DetectorSettings
@@ -13,6 +14,7 @@ from goosesight_tools.datasets.outputs import check_fresh_folder, make_folder
 from goosesight_tools.datasets.picture import Split
 from goosesight_tools.datasets.recipe import find_recipe
 from goosesight_tools.datasets.sources import Source, background_notes, load_sets
+from goosesight_tools.evaluate.card import check_card_place, write_card
 from goosesight_tools.evaluate.errors import write_contact_sheet
 from goosesight_tools.evaluate.figures import Figures, as_text, summarize
 from goosesight_tools.evaluate.plots import write_plots
@@ -39,6 +41,7 @@ PATH = click.Path(path_type=Path)
 )
 @click.option("--threads", type=click.IntRange(1, 256), help="CPU threads for the model.")
 @click.option("--out", "-o", type=PATH, help="A new folder for figures.json, plots and the worst errors.")
+@click.option("--card", is_flag=True, help="Write the model's card beside it, for plan and the drift flag.")
 def evaluate(
     folders: tuple[Path, ...],
     model: Path | None,
@@ -51,6 +54,7 @@ def evaluate(
     ladder_passes: int,
     threads: int | None,
     out: Path | None,
+    card: bool,
 ) -> None:
     """Score a detector on COCO or YOLO FOLDERS, and on the range ladder."""
     aliases = dict.fromkeys([*DEFAULT_TARGETS, *(name.lower() for name in target)], "goose")
@@ -58,6 +62,8 @@ def evaluate(
     if out:
         check_fresh_folder(out)
     described = read_model(model)
+    if card:
+        check_card_place(card_path(described.path))
     own_target = tuple({plan.classes[0]}.intersection(described.names))
     settings = DetectorSettings(
         model=model,
@@ -81,6 +87,8 @@ def evaluate(
     click.echo(as_text(figures))
     if out:
         write_report(trial, figures, out)
+    if card:
+        click.echo("\n".join(write_card(described, trial, figures)), err=True)
 
 
 def write_report(trial: Trial, figures: Figures, folder: Path) -> None:
