@@ -27,6 +27,7 @@ SPOILERS = {
     ),
     "streaks across": ("sharpness", lambda bgr: cv2.blur(bgr, (15, 1))),
     "streaks down": ("sharpness", lambda bgr: cv2.blur(bgr, (1, 15))),
+    "streaks between": ("sharpness", lambda bgr: cv2.filter2D(bgr, -1, np.eye(7).repeat(2, axis=1) / 14)),
     "streaks aslant": ("sharpness", lambda bgr: cv2.filter2D(bgr, -1, np.eye(15) / 15)),
 }
 
@@ -132,11 +133,19 @@ def test_any_picture_gives_measures_from_0_to_1(width, height, levels, mirrored)
     "changes", [{}, {"flight": "yaw", "yaw_rate_deg_s": 120}, {"geese": 0, "width": 1280, "height": 720}]
 )
 def test_an_ordinary_flight_is_not_flagged(normal, changes):
-    simulation, drift = Simulation(Scenario(seed=11, fps=3, stereo_limit_m=0, **changes)), Drift(normal)
+    simulation, drift = Simulation(Scenario(seed=11, fps=2.5, stereo_limit_m=0, **changes)), Drift(normal)
     assert not any(drift.update(f.bgr, NONE, f.exposure_ns) for f in map(simulation.frame, range(12)))
 
 
 def test_under_one_in_a_hundred_real_drone_photos_is_off(normal, shared):
-    paths = sorted((shared / "data/extra/drone_ground/images").iterdir())
+    folders = (
+        "aerial_ground",
+        "waterfowl_nadir",
+        "extra/*drone_ground",
+        "extra/nc_visdrone",
+        "extra/nc_auair",
+    )
+    paths = [path for folder in folders for path in shared.glob(f"data/{folder}/**/*.jpg")]
+    assert len(paths) > 600
     off = [Watched(normal, fps=1).fly(cv2.imread(str(path)), 3)[-1] for path in paths]
     assert np.mean(off) < 0.01

@@ -27,8 +27,8 @@ class Look(NamedTuple):
 # contrast, and dusk little light.
 FAR = Look(brightness=0.43, shadows=0.58, contrast=0.33, sharpness=0.45, scores=0.25)
 
-SAMPLE_NS = 330 * NS_PER_MS
-HOLD_NS = 1200 * NS_PER_MS  # off for this long raises the flag, and normal for as long lowers it
+SAMPLE_NS = 390 * NS_PER_MS
+HOLD_NS = 1100 * NS_PER_MS  # off for this long raises the flag, and normal for as long lowers it
 MIN_PICTURES = 20  # that a spread is taken from
 LOW_PERCENTILE = 2
 
@@ -36,8 +36,11 @@ LEVEL_GRID = (30, 40)  # rows and columns of single pixels
 BLANK_CONTRAST = 0.13  # less is open sky or the like, with nothing in it to be clear or hazy
 PLAIN_CONTRAST = 0.5  # less may be calm water, which is soft through any lens
 PATCH_GRID, PATCH_PX = (4, 5), 32
-DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
-STEPS_PX = (1, 2, 8)
+# Steps down and across, in pixels. A streak spares all directions but its own, so there are eight.
+NOISE_STEPS = ((0, 1), (1, 0))
+FINE_STEPS = ((0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (2, -1), (2, -2), (1, -2))
+COARSE_STEPS = tuple((4 * down, 4 * across) for down, across in FINE_STEPS)
+MARGIN_PX = 8  # the longest of them
 NOISE_MARGIN = 1.15  # a patch is too small to measure its noise exactly
 FLAT_ENERGY = 10.0  # grey levels squared: keeps a patch of pure noise from counting as sharp
 SHARPEST_PATCHES = 3  # a few crisp places prove the lens clean
@@ -77,7 +80,7 @@ class Normal(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Drift:
-    """Call `update` once a frame. It looks at three frames a second, and at a few of their pixels."""
+    """Call `update` once a frame. It looks at one frame in 0.4 s, and at a few of its pixels."""
 
     def __init__(self, normal: Normal) -> None:
         self._min_score, self._limits = normal.min_score, normal.limits
@@ -143,7 +146,8 @@ def _sharpness(bgr: Array) -> float:
     """The sensor's noise, which a smeared lens leaves crisp, adds alike at each step, and so cancels."""
     if (patches := _patches(bgr)) is None:
         return math.nan
-    noise, fine, coarse = _curvatures(patches)
+    energies, count = _curvatures(patches, FINE_STEPS + COARSE_STEPS + NOISE_STEPS), len(FINE_STEPS)
+    fine, coarse, noise = energies[:count], energies[count : 2 * count], np.minimum(*energies[2 * count :])
     ratios = np.sort((fine - NOISE_MARGIN * noise) / (coarse + FLAT_ENERGY))
     return math.sqrt(min(max(float(ratios[:, -SHARPEST_PATCHES].min()), 0), 1))
 
@@ -161,21 +165,20 @@ def _patches(bgr: Array) -> Array | None:
     return grey.transpose(1, 3, 0, 2).astype(np.float32, order="C").reshape(PATCH_PX, PATCH_PX, -1)
 
 
-def _curvatures(patches: Array) -> Array:
-    """The mean square of the second difference over each patch's middle, as (step, direction, patch)."""
-    margin = STEPS_PX[-1]
-    side = PATCH_PX - 2 * margin
+def _curvatures(patches: Array, steps: Sequence[tuple[int, int]]) -> Array:
+    """The mean square of the second difference over each patch's middle, as (step, patch)."""
+    start, stop = MARGIN_PX, PATCH_PX - MARGIN_PX
 
     def middle(down: int, across: int) -> Array:
-        return patches[margin + down : margin + down + side, margin + across : margin + across + side]
+        return patches[start + down : stop + down, start + across : stop + across]
 
-    shifts = [(step * down, step * across) for step in STEPS_PX for down, across in DIRECTIONS]
-    bends = np.empty((len(shifts), *middle(0, 0).shape), np.float32)
-    for bend, (down, across) in zip(bends, shifts, strict=True):
-        np.add(middle(down, across), middle(-down, -across), out=bend)
-    bends -= 2 * middle(0, 0)
-    squares = np.square(bends, out=bends).reshape(len(STEPS_PX), len(DIRECTIONS), side**2, -1)
-    means: Array = np.full(side**2, side**-2, np.float32) @ squares  # far quicker than a mean over that axis
+    twice, pixels = 2 * middle(0, 0), (stop - start) ** 2
+    bends, weights = np.empty_like(twice), np.full(pixels, 1 / pixels, np.float32)
+    means = np.empty((len(steps), patches.shape[2]), np.float32)
+    for mean, (down, across) in zip(means, steps, strict=True):  # one small buffer stays in the cache
+        np.add(middle(down, across), middle(-down, -across), out=bends)
+        bends -= twice
+        np.dot(weights, np.square(bends, out=bends).reshape(pixels, -1), out=mean)
     return means
 
 
