@@ -1,0 +1,1 @@
+"""`goosesight plan`: the height, spacing and speed of a survey."""
