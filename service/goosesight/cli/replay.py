@@ -5,42 +5,33 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-import msgspec
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from goosesight.cli import options
-from goosesight.config import TABLES, Config
+from goosesight.cli import opening, options
+from goosesight.config import Config
 from goosesight.core.errors import GoosesightError
-from goosesight.core.units import NS_PER_S, to_ns
+from goosesight.core.units import NS_PER_S
 from goosesight.mavlink.station import STALL_NS
-from goosesight.mavlink.tlog import TlogPoses
 from goosesight.output.difference import Difference
 from goosesight.recording.shelf import Shelf
 from goosesight.runtime.loop import Loop
 from goosesight.runtime.outputs import Outputs
 from goosesight.runtime.source import clip_source
-from goosesight.sources.clip import PoseLookup
 from goosesight.sources.flight import Flight
 from goosesight.sources.open import open_clip
-from goosesight.sources.poses_csv import read_poses
 
 log = logging.getLogger(__name__)
 
-RERUN_OPTIONS = ("config_path", "model", "target", "min_score", "backend", "poses")
+RERUN_OPTIONS = (*opening.DETECTOR_OPTIONS, "poses")
 
 
 @click.command()
 @click.argument("source", type=options.PATH)
 @options.configured
 @options.intrinsics
-@click.option("--poses", type=options.PATH, help="A poses.csv or a .tlog, in place of the source's own.")
-@click.option(
-    "--poses-offset",
-    type=options.Number(-4e9, 4e9),
-    metavar="SECONDS",
-    help="The time in --poses of the first frame; a .tlog counts from its first message.",
-)
+@opening.poses
+@opening.poses_offset
 @options.mavlink
 @options.jsonl
 @options.video
@@ -66,14 +57,12 @@ def replay(
 
     Targets go only to --mavlink, never to the config's links: those may lead to an aircraft.
     """
-    if poses_offset is not None and poses is None:
-        raise click.UsageError("--poses-offset needs --poses")
-    lookup = _pose_lookup(poses, poses_offset or 0.0, config.mavlink.system) if poses else None
+    lookup = opening.pose_lookup(poses, poses_offset, config.mavlink.system)
     given = click.get_current_context().params
-    flight = Flight(source) if source.suffix.lower() == ".mcap" and not intrinsics else None
+    flight = opening.open_flight(source, intrinsics)
     rerun = rerun or any(given[name] for name in RERUN_OPTIONS)
     if flight and not given["config_path"]:
-        config = _as_flown(config, flight, source)
+        config = opening.as_flown(config, flight, source)
     clip = flight.clip(rerun, rerun or bool(video or record)) if flight else open_clip(source, intrinsics)
     if flight and not flight.has_frames():
         log.info("%s: holds MAVLink and health, but the camera gave no frames", source)
@@ -98,18 +87,6 @@ def replay(
         raise GoosesightError(f"{record}: is incomplete, for the reason above")
 
 
-def _as_flown(config: Config, flight: Flight, path: Path) -> Config:
-    """The flight's camera and tracking. Its models are not opened: a recording may come from anywhere."""
-    try:
-        flown = msgspec.json.decode(flight.about["config"])
-        camera, tracking = (msgspec.convert(flown[table], TABLES[table]) for table in ("camera", "tracking"))
-    except (msgspec.MsgspecError, KeyError) as error:
-        raise GoosesightError(
-            f"{path}: its config cannot be read ({error}); give one with --config"
-        ) from error
-    return msgspec.structs.replace(config, camera=camera, tracking=tracking)
-
-
 def _log_difference(difference: Difference, flight: Flight, rerun: bool) -> None:
     if rerun and flight.without_pictures:
         log.info("%d frames were recorded without pictures, and are left out", flight.without_pictures)
@@ -117,10 +94,3 @@ def _log_difference(difference: Difference, flight: Flight, rerun: bool) -> None
         log.warning("no frames for %.1f s before frame %d: blind, or not recording", *flight.longest_pause)
     for line in difference.lines():
         log.info("%s", line)
-
-
-def _pose_lookup(path: Path, offset_s: float, system: int) -> PoseLookup:
-    if path.suffix.lower() == ".tlog":
-        return TlogPoses(path, offset_s, system).at
-    history = read_poses(path)
-    return lambda time_ns: history.at(time_ns + to_ns(offset_s))

@@ -1,0 +1,1 @@
+"""Fits the camera's mount and delay from a flight over still things."""
