@@ -60,9 +60,8 @@ def paint(bgr, picture, lens, ned_from_camera, camera_m, side_m=1.0, at_m=(0, 0)
     patch[:] = patch * (1 - small[:, :, 1:]) + small[:, :, :1]
 
 
-def with_marker(simulation, index, side_m=1.0):
-    frame = simulation.frame(index)
-    camera = simulation.true_pose(simulation.exposure_s(index)).camera(simulation.scenario.mount)
+def with_marker(simulation, frame, side_m=1.0):
+    camera = simulation.true_pose(simulation.exposure_s(frame.index)).camera(simulation.scenario.mount)
     paint(frame.bgr, marker_picture(), frame.lens, *camera, side_m)
     return frame
 

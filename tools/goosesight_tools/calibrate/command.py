@@ -4,8 +4,8 @@ import importlib.util
 import itertools
 import logging
 import os
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -15,7 +15,9 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from goosesight.cli import opening, options
 from goosesight.config import Config
+from goosesight.core.detections import Detections
 from goosesight.core.errors import GoosesightError
+from goosesight.core.frame import Frame
 from goosesight.runtime.detectors import Detectors
 from goosesight.runtime.outputs import open_lines
 from goosesight.runtime.source import Source, clip_source
@@ -24,7 +26,7 @@ from goosesight.sources.open import open_clip
 from goosesight_tools.calibrate.marker import SIZE_ADVICE, write_marker
 from goosesight_tools.calibrate.outcome import Outcome
 from goosesight_tools.calibrate.solve import solve
-from goosesight_tools.calibrate.survey import KINDS, Detect, PoseSampler, Undetermined, stretch, take_survey
+from goosesight_tools.calibrate.survey import KINDS, PoseSampler, Survey, Undetermined, stretch, take_survey
 
 log = logging.getLogger(__name__)
 
@@ -82,20 +84,19 @@ def calibrate(
     lookup = opening.pose_lookup(poses, poses_offset, config.mavlink.system)
     if (flight := opening.open_flight(source, intrinsics)) and not given["config_path"]:
         config = opening.as_flown(config, flight, source)
-    rerun = any(given[name] for name in opening.DETECTOR_OPTIONS)
     clip = flight.clip(for_detecting=False) if flight else open_clip(source, intrinsics)
     try:
-        with closing(clip.frames), ExitStack() as opened, logging_redirect_tqdm():
-            feed = clip_source(clip, source, poses=lookup)
-            sampler, kinds = _sampler(feed, flight), use or KINDS
-            detect = _detect(config, feed, flight, rerun, opened) if "detector" in kinds else None
+        feed = clip_source(clip, source, poses=lookup)
+        with closing(clip.frames), logging_redirect_tqdm():
             frames = tqdm(feed.frames, total=clip.frame_count, unit="frame", leave=False, disable=None)
-            survey = take_survey(stretch(frames, start, duration), sampler, kinds, detect)
+            survey = _survey(stretch(frames, start, duration), feed, flight, config, use or _kinds(config))
         answer = solve(survey, config)
     except Undetermined as error:
         raise GoosesightError(f"{source}: {error}") from error
     outcome = Outcome.of(answer, survey.trajectory, config.camera)
     _tell(outcome, json)
+    if poses:
+        log.warning("%s: any error in its timing is in delay_ms, and would not be there in flight", poses)
     if picture := picture or _new_picture(source, json):
         from goosesight_tools.calibrate.picture import write_picture
 
@@ -103,18 +104,30 @@ def calibrate(
         log.info("%s: shows the scatter before and after", picture)
 
 
-def _sampler(feed: Source, flight: Flight | None) -> PoseSampler:
+def _kinds(config: Config) -> tuple[str, ...]:
+    """Whoever names a model or a class has still things of that kind in mind."""
+    chosen = any(detector.model or detector.target for detector in config.detector)
+    return ("marker", "detector", "ground") if chosen else KINDS
+
+
+def _survey(
+    frames: Iterable[Frame], feed: Source, flight: Flight | None, config: Config, kinds: Sequence[str]
+) -> Survey:
     if feed.poses is None:
         raise Undetermined("has no poses; add a poses.csv, or give one or a .tlog with --poses")
-    return PoseSampler(feed.poses, int(flight.about["delay_ns"]) if flight else 0)
+    sampler = PoseSampler(feed.poses, int(flight.about["delay_ns"]) if flight else 0)
+    given = click.get_current_context().params
+    # As in `replay`, a flight's own boxes serve unless another detector is asked for.
+    recorded = None if any(given[name] for name in opening.DETECTOR_OPTIONS) else flight
+    needed = config.detector if "detector" in kinds and not recorded else ()
+    with Detectors(needed, feed.picture_size) as detectors:
 
+        def detect(frame: Frame) -> Sequence[Detections]:
+            if recorded:
+                return [found.detections() for found in recorded.step(frame.index).detections]
+            return detectors.detect(frame) if frame.has_pixels else ()
 
-def _detect(config: Config, feed: Source, flight: Flight | None, rerun: bool, opened: ExitStack) -> Detect:
-    """As in `replay`, a flight's own boxes serve unless another detector is asked for."""
-    if flight and not rerun:
-        return lambda frame: [found.detections() for found in flight.step(frame.index).detections]
-    detectors = opened.enter_context(Detectors(config.detector, feed.picture_size))
-    return lambda frame: detectors.detect(frame) if frame.has_pixels else ()
+        return take_survey(frames, sampler, kinds, detect)
 
 
 def _tell(outcome: Outcome, json: Path | None) -> None:

@@ -30,12 +30,12 @@ BLOCK_S = 0.5  # errors that all tracks share, such as vibration, are taken to b
 
 @dataclass(frozen=True)
 class Fit:
-    """Sigmas are of a turn about the body's forward, right and down axes in radians, and of the delay in s."""
+    """Sigmas are of turns about the body's forward, right and down, in radians; and of the delay, in s."""
 
     rig: Rig
     sigmas: Array
     sight_sigmas: Array  # were the poses exact
-    wander_scale: float
+    unexplained_rad: float  # the median miss, once the wander is taken out as well
 
 
 @dataclass(frozen=True)
@@ -76,19 +76,20 @@ def fine_fit(trajectory: Trajectory, seen: Sightings, rig: Rig, accuracy: Tracki
         columns, point_slopes = _linearise(trajectory, seen, rig, points, wander, weights)
         problem = _Problem.of(seen, track_noise(seen, columns[:, :, -1], point_slopes), columns, point_slopes)
         scales = WANDER_SCALES if count >= OPEN_STEPS else np.ones(1)
-        step, covariance, scale = _step(problem.products(), weights, scales)
+        step, covariance = _step(problem.products(), weights, scales)
         rig, weights = rig.moved(step), weights + step[RIG:]
         points = points - problem.point_steps @ np.append(step, 1)
     sight = np.linalg.inv(problem.products()[:RIG, :RIG] + np.eye(RIG) / UNKNOWN_SIGMA**2)
     variances = (_variances(seen, problem, step, one) for one in (covariance, sight))
     sigmas, sight_sigmas = map(np.sqrt, variances)
-    return Fit(rig, sigmas, np.minimum(sight_sigmas, sigmas), scale)
+    unexplained_rad = float(np.median(np.linalg.norm(columns[:, :, -1], axis=1)))
+    return Fit(rig, sigmas, np.minimum(sight_sigmas, sigmas), unexplained_rad)
 
 
 def _linearise(
     trajectory: Trajectory, seen: Sightings, rig: Rig, points: Array, wander: Wander, weights: Array
 ) -> tuple[Array, Array]:
-    """The misses' slopes by the unknowns, with the misses as a last column; and their slopes by the points."""
+    """The misses' slopes by the unknowns, with the misses as a last column; and those by the points."""
     ned_from_body = trajectory.at(seen.stamps_s - rig.delay_s)[0]
     # An autopilot's tilt errs about the body's axes, and its heading about the vertical.
     error_axes = ned_from_body.copy()
@@ -115,8 +116,8 @@ def _linearise(
     return np.concatenate(columns, axis=2), by_vector @ geometry.point_slopes(offsets_m)
 
 
-def _step(products: Array, weights: Array, scales: Array) -> tuple[Array, Array, float]:
-    """The step, its covariance and the wander's scale, each averaged over the scales by their likelihood."""
+def _step(products: Array, weights: Array, scales: Array) -> tuple[Array, Array]:
+    """The step and its covariance, averaged over the wander's scales by how likely each is."""
     normal, now = products[:-1, :-1], np.pad(weights, (RIG, 0))
     pull = normal @ now - products[:-1, -1]
     means, covariances, log_likelihoods = [], [], []
@@ -129,7 +130,7 @@ def _step(products: Array, weights: Array, scales: Array) -> tuple[Array, Array,
     chances = softmax(log_likelihoods - scales**2 / 2)  # far above the configured sigmas is unlikely
     apart = np.array(means) - (mean := chances @ means)
     covariance = np.tensordot(chances, covariances, 1) + (chances * apart.T) @ apart
-    return mean - now, covariance, float(chances @ scales)
+    return mean - now, covariance
 
 
 def _variances(seen: Sightings, problem: _Problem, step: Array, covariance: Array) -> Array:

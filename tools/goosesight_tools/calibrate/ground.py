@@ -10,6 +10,7 @@ from goosesight_tools.calibrate.sightings import Spots
 CORNERS = 60
 SPACING_SHARE = 0.06  # of the picture's width
 REFILL_BELOW = 45
+LEAST_CORNERS = 15  # fewer are the outlines of things on a blank ground, and an outline shifts with the view
 WINDOW_PX, PYRAMID_LEVELS = 15, 4
 MAX_ROUND_TRIP_PX = 0.3  # followed forward and then back, a true corner returns to where it was
 LEAST_TRAVEL_PX = 2.0  # what stays put in the picture is landing gear, or dirt on the glass
@@ -36,8 +37,9 @@ class GroundFollower:
     def frames(self) -> list[Spots]:
         moved = self._travel_px >= LEAST_TRAVEL_PX
         return [
-            Spots(spots.stamp_s, spots.pixels[moved[spots.names]], spots.names[moved[spots.names]])
+            Spots(spots.stamp_s, spots.pixels[kept], spots.names[kept])
             for spots in self._frames
+            if np.count_nonzero(kept := moved[spots.names]) >= LEAST_CORNERS
         ]
 
     def _follow(self, before: Array, after: Array) -> None:

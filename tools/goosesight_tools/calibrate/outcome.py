@@ -11,7 +11,8 @@ from goosesight.core.pose import FORWARD_LOOKING, Mount
 from goosesight.core.rotations import rpy_from_matrix
 from goosesight.core.units import Array, Vector3
 from goosesight.sources.settings import CameraSettings
-from goosesight_tools.calibrate.solve import USUAL_MOUNT_DEG, Answer, configured_rig, scatter_deg
+from goosesight_tools.calibrate.sightings import Rig, Sightings
+from goosesight_tools.calibrate.solve import USUAL_MOUNT_DEG, Answer, configured_rig
 from goosesight_tools.calibrate.trajectory import Trajectory
 
 SPELLING_WEIGHT = 1e-3  # a degree further from the user's angles is as bad as this many degrees of error
@@ -46,10 +47,8 @@ class Outcome(msgspec.Struct):
             delay_margin_ms=delay,
             within_tolerance=answer.within_tolerance,
             mount_change_deg=round(change_deg, 2) if camera.mount else None,
-            scatter_before_deg=round(scatter_deg(trajectory, answer.seen, before), 3)
-            if camera.mount
-            else None,
-            scatter_after_deg=round(answer.scatter_deg, 3),
+            scatter_before_deg=_scatter_deg(trajectory, answer.seen, before) if camera.mount else None,
+            scatter_after_deg=_scatter_deg(trajectory, answer.seen, after),
             used=answer.kind,
             tracks=len(answer.seen.lengths),
             sightings=len(answer.seen),
@@ -94,6 +93,11 @@ def rpy_near(body_from_camera: Array, near_deg: Vector3) -> list[float]:
     fits = (least_squares(residuals, (start - near_deg + 180) % 360 - 180 + near_deg) for start in starts)
     best_deg = min(fits, key=lambda fit: fit.cost).x
     return [round(math.fmod(angle, 360), 2) + 0.0 for angle in best_deg]  # adding 0.0 turns -0.0 into 0.0
+
+
+def _scatter_deg(trajectory: Trajectory, seen: Sightings, rig: Rig) -> float:
+    """The median angle by which a ray misses its track's point, with the poses as they are."""
+    return round(math.degrees(np.median(np.linalg.norm(rig.misses(trajectory, seen), axis=1))), 3)
 
 
 def _spread(angle_deg: float) -> str:

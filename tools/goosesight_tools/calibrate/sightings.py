@@ -66,7 +66,7 @@ class Sightings:
     @cached_property
     def firsts(self) -> Array:
         """The row at which each track begins."""
-        return np.cumsum(self.lengths) - self.lengths
+        return np.flatnonzero(np.diff(self.tracks, prepend=-1))
 
     def sums(self, values: Array) -> Array:
         """Over each track."""
@@ -89,7 +89,7 @@ class Rig:
     def moved(self, step: Array) -> "Rig":
         """By a turn in radians about the body's forward, right and down axes, and by a delay in seconds."""
         turned = Rotation.from_rotvec(step[:3]).as_matrix() @ self.body_from_camera
-        return replace(self, body_from_camera=turned, delay_s=self.delay_s + float(step[3]))
+        return replace(self, body_from_camera=turned, delay_s=float(self.delay_s + step[3]))
 
     def cameras(self, trajectory: Trajectory, stamps_s: Array) -> tuple[Array, Array]:
         """(N, 3, 3) `ned_from_camera` and (N, 3) positions, at the exposures that have these stamps."""

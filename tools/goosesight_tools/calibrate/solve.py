@@ -1,5 +1,6 @@
 """From a survey to an answer, or to the reason why the flight gives none."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,8 @@ MIN_SIGHTINGS, MAX_SIGHTINGS = 20, 3000
 FIRST_SHIFT_RAD, FITTED_SHIFT_RAD = 0.25, 0.03  # between frames, beyond what the poses foresee
 # Less motion than this is no more than a plain autopilot's errors.
 LEAST_SWING_DEG, LEAST_DEPARTURE_M = 10.0, 1.0
-MAX_SCATTER_DEG = 2.0
+MAX_UNEXPLAINED_RAD = math.radians(1.5)
+MAX_DELAY_S = 1.0  # that the config takes
 
 # Each is three angles in degrees and a delay in ms, at 95%.
 TOLERANCE = np.array([0.5, 0.5, 0.5, 10.0])
@@ -40,7 +42,6 @@ class Answer:
     kind: str
     seen: Sightings
     fit: Fit
-    scatter_deg: float
 
     @property
     def margins(self) -> Array:
@@ -48,8 +49,12 @@ class Answer:
         return _margins(self.fit.sigmas)
 
     @property
+    def explains(self) -> bool:
+        return self.fit.unexplained_rad <= MAX_UNEXPLAINED_RAD and abs(self.fit.rig.delay_s) <= MAX_DELAY_S
+
+    @property
     def within_tolerance(self) -> bool:
-        return bool((self.margins <= TOLERANCE).all())
+        return self.explains and bool((self.margins <= TOLERANCE).all())
 
     @property
     def unsettled(self) -> Array:
@@ -61,7 +66,7 @@ class Answer:
     def rank(self) -> tuple[bool, int, float]:
         """The least is the best."""
         width = float(np.linalg.norm(self.margins / TOLERANCE))
-        return self.scatter_deg > MAX_SCATTER_DEG, int(self.unsettled.sum()), width
+        return not self.explains, int(self.unsettled.sum()), width
 
 
 def solve(survey: Survey, config: Config) -> Answer:
@@ -71,7 +76,7 @@ def solve(survey: Survey, config: Config) -> Answer:
     for kind in survey.spots:
         if answer := _answer(survey, kind, config):
             answers.append(answer)
-            if answer.within_tolerance and answer.scatter_deg <= MAX_SCATTER_DEG:
+            if answer.within_tolerance:
                 return answer
     if not answers:
         raise Undetermined(
@@ -86,11 +91,6 @@ def configured_rig(camera: CameraSettings) -> Rig:
     return Rig(mount.body_from_camera, camera.delay_ms / 1000, camera.mount_xyz_m)
 
 
-def scatter_deg(trajectory: Trajectory, seen: Sightings, rig: Rig) -> float:
-    """The median angle by which a ray misses its track's point, with the poses as they are."""
-    return float(np.degrees(np.median(np.linalg.norm(rig.misses(trajectory, seen), axis=1))))
-
-
 def _answer(survey: Survey, kind: str, config: Config) -> Answer | None:
     trajectory, start = survey.trajectory, configured_rig(config.camera)
     # Linked with and without the configured mount, which may be far out: the better keeps longer tracks.
@@ -100,8 +100,7 @@ def _answer(survey: Survey, kind: str, config: Config) -> Answer | None:
     rig = rough_fit(trajectory, seen, start)
     if len(seen := _sightings(survey, kind, rig, FITTED_SHIFT_RAD).thinned(MAX_SIGHTINGS)) < MIN_SIGHTINGS:
         return None
-    fit = fine_fit(trajectory, seen, rig, config.tracking)
-    return Answer(kind, seen, fit, scatter_deg(trajectory, seen, fit.rig))
+    return Answer(kind, seen, fine_fit(trajectory, seen, rig, config.tracking))
 
 
 def _sightings(survey: Survey, kind: str, rig: Rig | None, max_shift_rad: float) -> Sightings:
@@ -124,10 +123,10 @@ def _check_motion(trajectory: Trajectory) -> None:
 
 
 def _checked(answer: Answer) -> Answer:
-    if answer.scatter_deg > MAX_SCATTER_DEG:
+    if not answer.explains:
         raise Undetermined(
-            f"no mount and delay fit: the rays still miss by {answer.scatter_deg:.1f} degrees; check that the "
-            "things are still, and that the intrinsics, the frame rate and the poses (body to NED) are right"
+            "no mount and delay make the pictures agree with the poses; check that the things are still, "
+            "and check the intrinsics, the frame rate, and the poses' times and axes (body to NED)"
         )
     if answer.unsettled.any():
         widths = [

@@ -1,7 +1,7 @@
 """One pass over a recording, keeping only its poses and the spots in each frame."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -38,7 +38,7 @@ class Undetermined(GoosesightError):
 class Survey:
     lens: Lens
     trajectory: Trajectory
-    spots: dict[str, list[Spots]]  # by kind
+    spots: dict[str, list[Spots]]  # by kind, in the order in which to try them
 
 
 class PoseSampler:
@@ -61,7 +61,7 @@ class PoseSampler:
     def trajectory(self) -> Trajectory:
         if len(self._poses) * STEP_S < LEAST_POSED_S:
             raise Undetermined(f"has only {len(self._poses) * STEP_S:.1f} s of frames; record 12 s or more")
-        if any(self._poses):
+        if sum(pose is not None for pose in self._poses) * STEP_S >= LEAST_POSED_S:
             trajectory = Trajectory((self._start_ns or 0) / NS_PER_S, self._poses)
             if len(trajectory.times_s) * STEP_S >= LEAST_POSED_S:
                 return trajectory
@@ -70,9 +70,7 @@ class PoseSampler:
         )
 
 
-def take_survey(
-    frames: Iterable[Frame], poses: PoseSampler, kinds: Collection[str], detect: Detect | None
-) -> Survey:
+def take_survey(frames: Iterable[Frame], poses: PoseSampler, kinds: Sequence[str], detect: Detect) -> Survey:
     finders: dict[str, MarkerFinder | GroundFollower] = {"marker": MarkerFinder(), "ground": GroundFollower()}
     finders = {kind: finder for kind, finder in finders.items() if kind in kinds}
     boxes, lens = [], None
@@ -83,12 +81,12 @@ def take_survey(
         stamp_s = frame.exposure_ns / NS_PER_S
         for finder in finders.values() if frame.has_pixels else ():
             finder.add(stamp_s, cv2.cvtColor(frame.bgr, cv2.COLOR_BGR2GRAY))
-        if detect and (found := detect(frame)):
+        if found := detect(frame):
             boxes.append(box_spots(stamp_s, found, lens))
     if lens is None:
         raise Undetermined("has no frames in the time asked for; check --start")
     spots = {kind: finder.frames for kind, finder in finders.items()} | {"detector": boxes}
-    return Survey(lens, poses.trajectory(), {kind: spots[kind] for kind in KINDS if kind in kinds})
+    return Survey(lens, poses.trajectory(), {kind: spots[kind] for kind in kinds})
 
 
 def box_spots(stamp_s: float, found: Sequence[Detections], lens: Lens) -> Spots:

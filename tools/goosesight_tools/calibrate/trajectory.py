@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.ndimage import binary_erosion
+from scipy.ndimage import binary_erosion, minimum_filter1d
 from scipy.signal import savgol_filter
 from scipy.spatial.transform import Rotation
 
 from goosesight.core.pose import Pose
+from goosesight.core.pose_history import GUESSED_SHARE
 from goosesight.core.units import Array
 
 STEP_S = 0.01
@@ -19,7 +20,7 @@ SMOOTHED_SAMPLES, SMOOTHED_ORDER = 25, 4
 
 
 class Trajectory:
-    """From poses `STEP_S` apart, of which at least one is not None."""
+    """From poses `STEP_S` apart, of which at least two in a row are not None."""
 
     def __init__(self, start_s: float, poses: Sequence[Pose | None]) -> None:
         # Positions from either side of a jump of the local frame cannot be compared.
@@ -29,8 +30,10 @@ class Trajectory:
         self._times_s = start_s + STEP_S * np.arange(len(poses))
         self._sound = binary_erosion(known, np.ones(SMOOTHED_SAMPLES), border_value=1)
         self.times_s: Array = self._times_s[self._sound]  # at which the path is known
-        columns = [np.interp(self._times_s, self._times_s[known], column) for column in _table(kept).T]
-        self._spline = CubicSpline(self._times_s, savgol_filter(columns, SMOOTHED_SAMPLES, SMOOTHED_ORDER).T)
+        rows = _resampled(self._times_s[known], kept, self._times_s)
+        self._spline = CubicSpline(
+            self._times_s, savgol_filter(rows, SMOOTHED_SAMPLES, SMOOTHED_ORDER, axis=0)
+        )
         levels_m = [pose.position_ned_m[2] + pose.agl_m for pose in kept if pose.agl_m is not None]
         self.ground_down_m = float(np.median(levels_m)) if levels_m else None
 
@@ -53,6 +56,18 @@ class Trajectory:
         positions_m, powers = self.at(self.times_s)[1], np.vander(self.times_s, degree + 1)
         steady_m = powers @ np.linalg.lstsq(powers, positions_m, rcond=None)[0]
         return float(np.linalg.norm(positions_m - steady_m, axis=1).max())
+
+
+def _resampled(times_s: Array, poses: Sequence[Pose], wanted_s: Array) -> Array:
+    """A curve through the poses that lie nearest to the autopilot's own samples.
+
+    The others are on chords, which cut the corners of a swing: at 10 Hz, by enough to tilt the fit 0.3 deg.
+    """
+    guessed_s = np.array([pose.time_sigma_s for pose in poses]) / GUESSED_SHARE
+    near = guessed_s <= minimum_filter1d(guessed_s, 3) + STEP_S / 2
+    near[[0, -1]] = True
+    rows: Array = CubicSpline(times_s[near], _table(poses)[near])(np.clip(wanted_s, times_s[0], times_s[-1]))
+    return rows
 
 
 def _table(poses: Sequence[Pose]) -> Array:
