@@ -93,15 +93,16 @@ def row(results):
     within = (mount_deg <= TOLERANCE[0]) & (delay_ms <= TOLERANCE[3])
     return (
         f"{len(answered)} of {len(results)} | {within.sum()} "
-        f"| {np.median(mount_deg):.2f}, {mount_deg.max():.2f} | {np.median(delay_ms):.1f}, {delay_ms.max():.1f} "
+        f"| {np.median(mount_deg):.2f}, {mount_deg.max():.2f} "
+        f"| {np.median(delay_ms):.1f}, {delay_ms.max():.1f} "
         f"| {(wrong <= margins).mean():.0%} |"
     )
 
 
 @click.command(help=__doc__)
 @click.option("--first-seed", default=5000, help="Seeds below 1000 were used in development.")
-@click.option("--seeds", default=10, help="Rendered flights of each kind.")
-@click.option("--point-seeds", default=60, help="Flights over points, with no pictures.")
+@click.option("--seeds", default=8, help="Rendered flights of each kind.")
+@click.option("--point-seeds", default=50, help="Flights over points, with no pictures.")
 def main(first_seed, seeds, point_seeds):
     cv2.setNumThreads(1)
     results = defaultdict(list)

@@ -115,8 +115,10 @@ def _survey(
 ) -> Survey:
     if feed.poses is None:
         raise Undetermined("has no poses; add a poses.csv, or give one or a .tlog with --poses")
-    sampler = PoseSampler(feed.poses, int(flight.about["delay_ns"]) if flight else 0)
     given = click.get_current_context().params
+    sampler = PoseSampler(
+        feed.poses, int(flight.about["delay_ns"]) if flight and not given["poses"] else None
+    )
     # As in `replay`, a flight's own boxes serve unless another detector is asked for.
     recorded = None if any(given[name] for name in opening.DETECTOR_OPTIONS) else flight
     needed = config.detector if "detector" in kinds and not recorded else ()

@@ -5,7 +5,7 @@ and the size of the wander from its marginal likelihood; so exact poses give a t
 autopilot's a wide one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -20,8 +20,8 @@ from goosesight_tools.calibrate.sightings import Rig, Sightings
 from goosesight_tools.calibrate.trajectory import Trajectory
 
 RIG = 4  # unknowns: three angles and the delay. The wander's weights follow them.
-STEPS = 8
-OPEN_STEPS = 2  # in which the wander is as configured, lest the tracks' creep be blamed for it
+STEPS = 6
+WANDER_LEAVES = 0.5  # of the misses, at most, if it is to be believed
 WANDER_SCALES = 2.0 ** np.arange(-10, 2, 0.5)  # of the configured sigmas
 UNKNOWN_SIGMA = 0.5  # radians or seconds: what is reported of an unknown that the flight says nothing of
 DIFFERENCE_S = 0.06  # to each side; over less, the poses' jitter would pass for motion that shows the delay
@@ -70,12 +70,26 @@ def _sharing(seen: Sightings, misses: Array) -> float:
 
 
 def fine_fit(trajectory: Trajectory, seen: Sightings, rig: Rig, accuracy: TrackingSettings) -> Fit:
+    """Fitted with wander and without. Where the wander explains little, it only widens the uncertainty.
+
+    What it has found then may be the things' own doing: the centre of a goose's box shifts with the view.
+    """
     wander = Wander(seen.stamps_s, accuracy)
+    # At first the wander is as configured, lest the tracks' creep be blamed for it.
+    loose = _fit(trajectory, seen, rig, wander, [np.ones(1)] * 2 + [WANDER_SCALES] * STEPS)
+    tight = _fit(trajectory, seen, rig, wander, [WANDER_SCALES[:1]] * STEPS)
+    if loose.unexplained_rad < WANDER_LEAVES * tight.unexplained_rad:
+        return loose
+    apart = np.abs(tight.rig.step_to(loose.rig))
+    return replace(tight, sigmas=np.max([tight.sigmas, loose.sigmas, apart / 2], axis=0))
+
+
+def _fit(trajectory: Trajectory, seen: Sightings, rig: Rig, wander: Wander, schedule: list[Array]) -> Fit:
+    """`schedule` has, for each step, the scales that the wander may have."""
     points, weights = geometry.triangulate(seen, *rig.rays(trajectory, seen)), np.zeros(wander.count)
-    for count in range(STEPS):
+    for scales in schedule:
         columns, point_slopes = _linearise(trajectory, seen, rig, points, wander, weights)
         problem = _Problem.of(seen, track_noise(seen, columns[:, :, -1], point_slopes), columns, point_slopes)
-        scales = WANDER_SCALES if count >= OPEN_STEPS else np.ones(1)
         step, covariance = _step(problem.products(), weights, scales)
         rig, weights = rig.moved(step), weights + step[RIG:]
         points = points - problem.point_steps @ np.append(step, 1)

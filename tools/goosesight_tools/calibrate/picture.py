@@ -26,16 +26,16 @@ def write_picture(
         + ("" if camera.mount else " (a guess)"),
         "After": f"{list(outcome.mount_rpy_deg)}, {outcome.delay_ms} ms",
     }
-    reach_deg = 1.2 * max(np.percentile(np.abs(one), 99) for one in misses.values())
+    reach_deg = 1.5 * max(np.percentile(np.abs(one), 95) for one in misses.values())
     figure = Figure((9, 7), layout="constrained")
-    figure.suptitle(f"How far each sighting falls from its thing's one place ({answer.kind})")
+    figure.suptitle(f"Scatter of the sightings of each still thing ({answer.kind})")
     panels = figure.subplot_mosaic([["Before", "After"], ["time", "time"]], height_ratios=(2, 1))
     for name, colour in COLOURS.items():
         _cloud(panels[name], misses[name], colour, reach_deg)
         panels[name].set_title(f"{name}: {settings[name]}", fontsize=10)
-        panels["time"].scatter(answer.seen.stamps_s, np.hypot(*misses[name].T), 4, colour, label=name)
-    panels["time"].set(xlabel="time, s", ylabel="miss, deg", ylim=(0, 1.2 * reach_deg))
-    panels["time"].legend(loc="upper right", ncols=2, markerscale=3)
+        panels["time"].plot(*_medians(answer.seen.stamps_s, misses[name]), color=colour, label=name)
+    panels["time"].set(xlabel="time, s", ylabel="median miss, deg", ylim=(0, None))
+    panels["time"].legend(ncols=2)
     figure.savefig(path, dpi=100, format="png")
 
 
@@ -44,6 +44,11 @@ def _cloud(axes: Axes, misses_deg: Array, colour: str, reach_deg: float) -> None
     axes.set(xlabel="right, deg", ylabel="down, deg", aspect=1)
     axes.set(xlim=(-reach_deg, reach_deg), ylim=(reach_deg, -reach_deg))
     axes.grid(alpha=0.3)
+
+
+def _medians(stamps_s: Array, misses_deg: Array) -> tuple[Array, list[float]]:
+    frames_s, sizes_deg = np.unique(stamps_s), np.hypot(*misses_deg.T)
+    return frames_s, [float(np.median(sizes_deg[stamps_s == stamp_s])) for stamp_s in frames_s]
 
 
 def _misses_deg(trajectory: Trajectory, seen: Sightings, rig: Rig) -> Array:

@@ -91,6 +91,11 @@ class Rig:
         turned = Rotation.from_rotvec(step[:3]).as_matrix() @ self.body_from_camera
         return replace(self, body_from_camera=turned, delay_s=float(self.delay_s + step[3]))
 
+    def step_to(self, other: "Rig") -> Array:
+        """What `moved` would take to get there."""
+        turn = Rotation.from_matrix(other.body_from_camera @ self.body_from_camera.T)
+        return np.append(turn.as_rotvec(), other.delay_s - self.delay_s)
+
     def cameras(self, trajectory: Trajectory, stamps_s: Array) -> tuple[Array, Array]:
         """(N, 3, 3) `ned_from_camera` and (N, 3) positions, at the exposures that have these stamps."""
         stamps_s, rows = np.unique(stamps_s, return_inverse=True)

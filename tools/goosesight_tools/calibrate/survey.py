@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from goosesight.core.errors import GoosesightError
 from goosesight.core.frame import Frame
 from goosesight.core.lens import Lens
 from goosesight.core.pose import Pose
+from goosesight.core.pose_history import GUESSED_SHARE
 from goosesight.core.units import NS_PER_S, to_ns
 from goosesight.sources.clip import PoseLookup
 from goosesight_tools.calibrate.ground import GroundFollower
@@ -44,25 +45,30 @@ class Survey:
 class PoseSampler:
     """Keeps pace with the frames, as a telemetry log and a flight can only be asked about the present.
 
-    A flight's poses are of its stamps less the delay that it flew with: that is `lag_ns`.
+    `flown_delay_ns` is for a flight's own poses: it has one a frame, of the stamp less that delay.
     """
 
-    def __init__(self, lookup: PoseLookup, lag_ns: int = 0) -> None:
-        self._lookup, self._lag_ns = lookup, lag_ns
-        self._start_ns: int | None = None
+    def __init__(self, lookup: PoseLookup, flown_delay_ns: int | None = None) -> None:
+        self._lookup, self._flown_delay_ns = lookup, flown_delay_ns
+        self._start_ns = self._last_ns = 0
         self._poses: list[Pose | None] = []
 
     def catch_up(self, stamp_ns: int) -> None:
-        if self._start_ns is None:
-            self._start_ns = stamp_ns - self._lag_ns
-        while (time_ns := self._start_ns + len(self._poses) * to_ns(STEP_S)) <= stamp_ns - self._lag_ns:
-            self._poses.append(self._lookup(time_ns))
+        until_ns = stamp_ns - (self._flown_delay_ns or 0)
+        if not self._poses:
+            self._start_ns = self._last_ns = until_ns
+        while (time_ns := self._start_ns + len(self._poses) * to_ns(STEP_S)) <= until_ns:
+            if (pose := self._lookup(time_ns)) and self._flown_delay_ns is not None:
+                guessed_ns = min(time_ns - self._last_ns, until_ns - time_ns)
+                pose = replace(pose, time_sigma_s=GUESSED_SHARE * guessed_ns / NS_PER_S)
+            self._poses.append(pose)
+        self._last_ns = until_ns
 
     def trajectory(self) -> Trajectory:
         if len(self._poses) * STEP_S < LEAST_POSED_S:
             raise Undetermined(f"has only {len(self._poses) * STEP_S:.1f} s of frames; record 12 s or more")
         if sum(pose is not None for pose in self._poses) * STEP_S >= LEAST_POSED_S:
-            trajectory = Trajectory((self._start_ns or 0) / NS_PER_S, self._poses)
+            trajectory = Trajectory(self._start_ns / NS_PER_S, self._poses)
             if len(trajectory.times_s) * STEP_S >= LEAST_POSED_S:
                 return trajectory
         raise Undetermined(
