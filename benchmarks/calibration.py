@@ -69,7 +69,7 @@ def unrendered(seed):
     points_m = np.random.default_rng(seed).uniform(-4, 4, (6, 3)) * (1, 1, 0.05)
     for name, fly, flown in (
         ("Weave, six points", weaving, scenario(seed, geese=0)),
-        ("`sim --flight hover`, six points", Simulation, scenario(seed, geese=0, flight="hover")),
+        ("`sim --flight hover`, six points", Simulation, scenario(seed + 1000, geese=0, flight="hover")),
     ):
         yield name, fly, flown, survey_of_points(fly(flown), points_m)
 

@@ -154,6 +154,7 @@ def test_a_flight_flown_with_no_mount_a_wrong_delay_and_no_pictures_gives_the_tr
     assert done.returncode == 0, done.stderr
     found, _ = calibrate(tmp_path, tmp_path / "f.mcap")
     assert found["scatter_before_deg"] is None
+    assert calibrate(tmp_path, tmp_path / "f.mcap", "--config", flown)[0] == found
 
 
 def test_the_simulators_folder_needs_no_marker(config, tmp_path):

@@ -22,7 +22,7 @@ from goosesight_tools.calibrate.survey import Undetermined
 from goosesight_tools.calibrate.trajectory import Trajectory
 from goosesight_tools.sim.scenario import Scenario
 from goosesight_tools.sim.simulation import Simulation
-from tests.kit.calibration import errors, survey_of_points, turn_deg, weaving
+from tests.kit.calibration import errors, sampler, survey_of_points, turn_deg, weaving
 
 FLOWN = Scenario(fps=10, geese=0, slant_range_m=12, mount=Mount((3, -48, 3)), delay_ms=100)
 POINTS_M = np.array([(0, 0, 0), (2, 1, 0), (-3, 2, -0.3), (1, -3, 0), (-2, -2, 0), (3, 3, -0.2)], float)
@@ -118,6 +118,13 @@ def test_a_gusty_hover_is_refused(noisy):
     simulation = Simulation(replace(FLOWN, flight="hover", pose_noise=noisy))
     with pytest.raises(Undetermined, match="a hover"):
         solve(survey_of_points(simulation, POINTS_M), config())
+
+
+def test_a_hover_is_refused_though_the_compass_wanders_as_if_it_had_turned():
+    survey = survey_of_points(scripted(lambda t: ((-8, 0, -8), 0)), POINTS_M)
+    believed = scripted(lambda t: ((-8, 0.3 * math.sin(t / 2), -8), math.radians(t - 6) * 1.2))
+    with pytest.raises(Undetermined, match="a hover"):
+        solve(replace(survey, trajectory=sampler(believed).trajectory()), config())
 
 
 def test_a_wrong_frame_rate_is_refused_not_fitted():

@@ -119,8 +119,9 @@ def _survey(
     sampler = PoseSampler(
         feed.poses, int(flight.about["delay_ns"]) if flight and not given["poses"] else None
     )
-    # As in `replay`, a flight's own boxes serve unless another detector is asked for.
-    recorded = None if any(given[name] for name in opening.DETECTOR_OPTIONS) else flight
+    # A flight's own boxes serve, unless another detector is asked for and there are pictures to run it on.
+    rerun = any(given[name] for name in opening.DETECTOR_OPTIONS)
+    recorded = flight if flight and (flight.without_pictures or not rerun) else None
     needed = config.detector if "detector" in kinds and not recorded else ()
     with Detectors(needed, feed.picture_size) as detectors:
 

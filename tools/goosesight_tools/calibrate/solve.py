@@ -21,6 +21,7 @@ MIN_SIGHTINGS, MAX_SIGHTINGS = 20, 3000
 FIRST_SHIFT_RAD, FITTED_SHIFT_RAD = 0.25, 0.03  # between frames, beyond what the poses foresee
 # Less motion than this is no more than a plain autopilot's errors.
 LEAST_SWING_DEG, LEAST_DEPARTURE_M = 10.0, 1.0
+UNSURE_TIMES = 2.0  # as much is asked of a flight whose answer is unsure: those errors may be half its motion
 MAX_UNEXPLAINED_RAD = math.radians(1.5)
 MAX_DELAY_S = 1.0  # that the config takes
 
@@ -83,6 +84,7 @@ def solve(survey: Survey, config: Config) -> Answer:
             f"no still thing stays in view (sought by {', '.join(survey.spots)}); "
             "fly over the marker that `goosesight calibrate --marker marker.png` makes"
         )
+    _check_motion(survey.trajectory, UNSURE_TIMES)
     return _checked(min(answers, key=lambda answer: answer.rank))
 
 
@@ -116,9 +118,10 @@ def _margins(sigmas: Array) -> Array:
     return margins
 
 
-def _check_motion(trajectory: Trajectory) -> None:
-    if trajectory.swing_deg() < LEAST_SWING_DEG and trajectory.departure_m(1) < LEAST_DEPARTURE_M:
-        flown = "a hover" if trajectory.departure_m(0) < LEAST_DEPARTURE_M else "a straight line at one speed"
+def _check_motion(trajectory: Trajectory, times: float = 1.0) -> None:
+    least_m = times * LEAST_DEPARTURE_M
+    if trajectory.swing_deg() < times * LEAST_SWING_DEG and trajectory.departure_m(1) < least_m:
+        flown = "a hover" if trajectory.departure_m(0) < least_m else "a straight line at one speed"
         raise Undetermined(f"{flown} does not determine the mount and the delay; {WHAT_TO_FLY}")
 
 
