@@ -70,6 +70,7 @@ goosesight = LazyGroup(
         "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight: to a folder, live, or a mission."),
         "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight, to a folder or live."),
         "plan": ("goosesight_tools.plan.command:plan", "Work out the height, spacing and speed of a survey."),
+        "calibrate": ("goosesight_tools.calibrate.command:calibrate", "Fit the mount and the delay."),
         "model": ("goosesight.cli:model", "Inspect, export, train, judge, quantize and build detectors."),
     },
     help="Finds geese from a drone: RGB-D frames in, 3D targets out over MAVLink.",
