@@ -1,7 +1,7 @@
 """`goosesight run`."""
 
 import logging
-from collections import deque
+import re
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -16,6 +16,28 @@ from goosesight.runtime.loop import Loop
 from goosesight.runtime.outputs import Outputs
 from goosesight.runtime.source import Source, camera_source
 
+Address = tuple[str, int]
+LOOPBACK, PREVIEW_PORT = "127.0.0.1", 8080
+
+
+def _address(_context: click.Context, _option: click.Parameter, text: str | None) -> Address | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(?:\[([\da-fA-F:]+)\]:|([\w.-]*):)?(\d{1,5})", text, re.ASCII)
+    if not found or int(found[3]) > 65535:
+        raise click.BadParameter(f"{text!r} is not PORT or HOST:PORT, such as 0.0.0.0:{PREVIEW_PORT}")
+    return found[1] or found[2] or LOOPBACK, int(found[3])
+
+
+preview_option = click.option(
+    "--preview",
+    is_flag=False,
+    flag_value=str(PREVIEW_PORT),
+    callback=_address,
+    metavar="[[HOST:]PORT]",
+    help=f"Serve a live, read-only page; on {LOOPBACK}:{PREVIEW_PORT} unless told otherwise.",
+)
+
 
 @click.command()
 @options.configured
@@ -23,8 +45,14 @@ from goosesight.runtime.source import Source, camera_source
 @options.jsonl
 @options.video
 @options.record
+@preview_option
 def run(
-    config: Config, mavlink: tuple[str, ...], jsonl: Path | None, video: Path | None, record: Path | None
+    config: Config,
+    mavlink: tuple[str, ...],
+    jsonl: Path | None,
+    video: Path | None,
+    record: Path | None,
+    preview: Address | None,
 ) -> None:
     """Find targets with the RealSense camera and send them over MAVLink, until Ctrl-C or SIGTERM.
 
@@ -32,16 +60,26 @@ def run(
     """
     outputs = Outputs(jsonl, video, config.camera.fps)
     shelf = Shelf(config.recorder, record) if record or config.recorder.when != "never" else None
-    serve(config.with_links(*mavlink) if mavlink else config, camera_source(config.camera), outputs, shelf)
+    config = config.with_links(*mavlink) if mavlink else config
+    serve(config, camera_source(config.camera), outputs, shelf, preview)
 
 
-def serve(config: Config, source: Source, outputs: Outputs, shelf: Shelf | None) -> None:
+def serve(
+    config: Config, source: Source, outputs: Outputs, shelf: Shelf | None, preview: Address | None = None
+) -> None:
     """Being told to stop is how a service ends, so it is no failure."""
     for handler in logging.root.handlers:
         handler.addFilter(LogLimit())
     with suppress(KeyboardInterrupt), ExitStack() as opened:
+        screen = None
+        if preview:
+            from goosesight.runtime.preview.server import serving
+
+            screen = opened.enter_context(serving(preview, source.faults))
         with systemd.starting():
             loop = opened.enter_context(Loop(config, source, shelf))
         with suppress(KeyboardInterrupt):
-            deque(outputs.follow(loop), maxlen=0)
+            for outcome in outputs.follow(loop):
+                if screen:
+                    screen.show(outcome)
         outputs.log_summary(loop.dropped)

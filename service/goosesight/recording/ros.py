@@ -105,6 +105,33 @@ def read_string(data: bytes) -> bytes:
     return data[len(PREAMBLE) + 4 : -1]
 
 
+def read_byte_array(data: bytes) -> bytes:
+    return data[len(PREAMBLE) + 12 :]
+
+
+def read_diagnostics(data: bytes) -> tuple[str, dict[str, str]]:
+    """The summary and the values."""
+    at = len(_Cdr(0).numbers("I", 1).numbers("B", 0).data)
+    (_, summary, _), at = _read_texts(data, at, 3)
+    count, at = _read_count(data, at)
+    texts, _ = _read_texts(data, at, 2 * count)
+    return summary, dict(zip(texts[::2], texts[1::2], strict=True))
+
+
+def _read_count(data: bytes, at: int) -> tuple[int, int]:
+    at += -at % 4
+    return int.from_bytes(data[at : at + 4], "little"), at + 4
+
+
+def _read_texts(data: bytes, at: int, count: int) -> tuple[list[str], int]:
+    texts: list[str] = []
+    while len(texts) < count and at < len(data):
+        length, at = _read_count(data, at)
+        texts.append(data[at : at + length - 1].decode(errors="replace"))
+        at += length
+    return texts, at
+
+
 def read_jpeg(data: bytes) -> Array:
     return np.frombuffer(data, np.uint8, offset=len(jpeg(0, b"")))
 
