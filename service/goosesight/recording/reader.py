@@ -11,7 +11,7 @@ import cv2
 import msgspec
 import zstandard
 from mcap.opcode import Opcode
-from mcap.records import Channel, Chunk, McapRecord, Message, Metadata
+from mcap.records import Channel, Chunk, Header, McapRecord, Message, Metadata
 from mcap.stream_reader import StreamReader, breakup_chunk
 
 from goosesight.core.errors import GoosesightError
@@ -175,6 +175,8 @@ class _Skimmer:
         self._zstd = zstandard.ZstdDecompressor()
 
     def opened(self, record: McapRecord) -> Iterable[McapRecord]:
+        if isinstance(record, Header) and not record.library.startswith("goosesight"):
+            self._period_ns = 0  # another writer puts many frames in a chunk
         if not isinstance(record, Chunk):
             records = [record]
         elif self._period_ns and record.message_end_time < self._due_ns and record.compression == "zstd":

@@ -1,7 +1,7 @@
 """Counts birds. A bird gets a new track each time that the camera comes back to it, so tracks are chained.
 
-Joining the end of one track to the start of a later one earns a credit, and costs the squared distance between
-them in sigmas. The set of joins that earns most is an assignment, and each chain of tracks is one bird.
+Joining the end of one track to the start of a later one earns a credit, and costs the squared distance
+between them in sigmas. The joins that earn most are an assignment, and each chain of tracks is one bird.
 """
 
 from dataclasses import dataclass
@@ -56,7 +56,8 @@ class _Ends:
 
 def take_census(tracks: Tracks, route: Route) -> Census:
     """Never fewer than were seen in one frame, which is all that can be said without a pose."""
-    placed = sorted((one for one in tracks.of_role("target") if one.fixes), key=lambda one: one.first_s)
+    placed = [track for track in tracks.of_role("target") if track.fixes]
+    placed.sort(key=lambda track: (track.first_s, track.id))
     bird_of: dict[int, int] = {}
     seen_s: list[float] = []
     for track, before in zip(placed, _predecessors(placed, route) if placed else (), strict=True):
@@ -97,5 +98,6 @@ def _cost(ends: _Ends, rows: Array, starts: _Ends, columns: Array) -> Array:
     flying = (ends.airborne[rows, None] | starts.airborne[columns]) & (gap_s < FLYING_FOR_S)
     stray_m = np.where(flying, FLYING_M_S * gap_s, np.minimum(STRAY_M_S * gap_s, MOST_STRAY_M))
     variance_m2 = ends.sigma_m[rows, None] ** 2 + starts.sigma_m[columns] ** 2 + stray_m**2
-    # Of equal joins the shorter wait wins, so that a bird seen three times is chained in order.
-    return np.where(gap_s > 0, missed_m2 / np.maximum(variance_m2, 1e-4) + gap_s / (gap_s.clip(0) + 60), np.inf)
+    # Under 1, so that it only settles ties: the bird that was seen last is the likeliest.
+    waited = gap_s / (np.abs(gap_s) + 60)
+    return np.where(gap_s > 0, missed_m2 / np.maximum(variance_m2, 1e-4) + waited, np.inf)

@@ -32,7 +32,7 @@ SKIM_RATE_HZ = 5.0
 @click.option("--force", is_flag=True, help="Replace an earlier report.")
 @click.option("--every-frame", is_flag=True, help=f"Of a long flight too, and not {SKIM_RATE_HZ:g} a second.")
 def report(recording: Path, out: Path | None, force: bool, every_frame: bool) -> None:
-    """Write the report of a flight's .mcap: one page that works offline, and its tracks as CSV and GeoJSON."""
+    """Write the report of a flight's .mcap: one offline page, and its tracks as CSV and GeoJSON."""
     cv2.setNumThreads(1)
     if recording.is_dir():
         raise GoosesightError(f"{recording}: is a folder; name one flight's .mcap file")
@@ -43,7 +43,11 @@ def report(recording: Path, out: Path | None, force: bool, every_frame: bool) ->
     _read(flight, rate_hz)
     census, notes = take_census(flight.tracks, flight.route), notes_on(flight, rate_hz)
     rows = exports.rows_of(flight, census)
-    contents = page.render(flight, census, rows, notes), exports.as_csv(rows), exports.as_geojson(rows, flight)
+    contents = (
+        page.render(flight, census, rows, notes),
+        exports.as_csv(rows),
+        exports.as_geojson(rows, flight),
+    )
     for path, content in zip(outputs, contents, strict=True):
         path.write_bytes(content)
     for note in notes:

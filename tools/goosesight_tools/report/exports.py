@@ -84,7 +84,9 @@ def _row(track: Track, flight: FlightLog, census: Census) -> Row:
 
 def _cell(value: object) -> object:
     """A spreadsheet would run a class name such as =1+1; after an apostrophe it is text."""
-    if isinstance(value, str) and (value.lstrip().startswith(FORMULA_STARTS) or value.startswith(("\t", "\r"))):
+    if isinstance(value, str) and (
+        value.lstrip().startswith(FORMULA_STARTS) or value.startswith(("\t", "\r"))
+    ):
         return f"'{value}"
     return str(value).lower() if isinstance(value, bool) else value
 

@@ -43,7 +43,9 @@ class FlightLog:
             camera = msgspec.json.decode(about.get("config", "{}"), type=_Config).camera
             self.models = msgspec.json.decode(about.get("models", "[]"), type=list[Model])
         except msgspec.MsgspecError as error:
-            raise GoosesightError(f"{path}: its config cannot be read ({error}); was it rewritten?") from error
+            raise GoosesightError(
+                f"{path}: its config cannot be read ({error}); was it rewritten?"
+            ) from error
         self.path = path
         self.mount = None if camera.mount_rpy_deg is None else Mount(camera.mount_rpy_deg, camera.mount_xyz_m)
         self.route, self.tracks, self.thumbnails = Route(self.mount), Tracks(), Thumbnails()
@@ -59,7 +61,7 @@ class FlightLog:
             return
         if self.start_ns is None:
             self.start_ns = event.stamp_ns
-        # Frames are stamped at their exposure, so none is later than what follows it, but for a fast replay's.
+        # A fast replay's frames run ahead of the clock that stamps its traffic.
         t_s = max((event.stamp_ns - self.start_ns) / NS_PER_S, self._frame_s)
         self.duration_s = max(self.duration_s, t_s)
         if isinstance(event, Traffic):
