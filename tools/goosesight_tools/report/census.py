@@ -7,8 +7,9 @@ between them in sigmas. The joins that earn most are an assignment, and each cha
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 
-from goosesight.core.assignment import linear_sum_assignment
 from goosesight.core.units import Array
 from goosesight_tools.report.route import Route
 from goosesight_tools.report.tracks import Fix, Track, Tracks
@@ -21,7 +22,8 @@ SETTLE_S = 1.0  # a view this close to a track's own time says nothing new
 STRAY_M_S, MOST_STRAY_M = 0.3, 2.0
 FLYING_M_S, FLYING_FOR_S = 6.0, 3.0
 KEEPS_COURSE_S = 15.0  # it may have gone on as it was going, for up to this long
-SEEN_WITHIN = 95  # the percentile of the ranges of sightings that is taken as the detector's reach
+# The detector's reach: a percentile of the ranges of its sightings, and enough more for a flock's far side.
+SEEN_WITHIN, REACH_MARGIN = 95, 1.2
 BLOCK = 250  # tracks joined at a time, so that thousands cost no more each than a few
 GLIMPSE_S = 1.0
 
@@ -72,12 +74,15 @@ def _predecessors(tracks: list[Track], route: Route) -> list[int]:
     """For each track, in the order of their starts, the index of the one that it continues, or -1."""
     starts = _Ends.of([one.first_s for one in tracks], [one.fixes[0] for one in tracks], route)
     ends = _Ends.of([one.last_s for one in tracks], [one.fixes[-1] for one in tracks], route)
-    reach_m = float(np.percentile([fix.range_m for one in tracks for fix in one.fixes], SEEN_WITHIN))
+    reach_m = REACH_MARGIN * float(
+        np.percentile([fix.range_m for one in tracks for fix in one.fixes], SEEN_WITHIN)
+    )
     gone = route.watched_s(ends.place_m, reach_m)[1] > ends.t_s + SETTLE_S
     come = route.watched_s(starts.place_m, reach_m)[0] < starts.t_s - SETTLE_S
     before, free = np.full(len(tracks), -1), np.ones(len(tracks), bool)
     for columns in np.split(np.arange(len(tracks)), range(BLOCK, len(tracks), BLOCK)):
         rows = np.flatnonzero(free & (ends.t_s < starts.t_s[columns[-1]]))
+        rows = rows[_within_reach(ends, rows, starts, columns)]
         credit = NEARBY + GONE * gone[rows, None] + COME * come[columns]
         gain = np.maximum(credit - _cost(ends, rows, starts, columns), 0)
         row, column = linear_sum_assignment(gain, maximize=True)
@@ -85,6 +90,15 @@ def _predecessors(tracks: list[Track], route: Route) -> list[int]:
         before[columns[column[joined]]], free[rows[row[joined]]] = rows[row[joined]], False
     indices: list[int] = before.tolist()
     return indices
+
+
+def _within_reach(ends: _Ends, rows: Array, starts: _Ends, columns: Array) -> Array:
+    """Leaves out the ends that no credit could join to these starts: on a long survey, nearly all."""
+    apart_m = KDTree(starts.place_m[columns, :2]).query(ends.place_m[rows, :2])[0]
+    variance_m2 = ends.sigma_m[rows] ** 2 + starts.sigma_m[columns].max() ** 2 + MOST_STRAY_M**2
+    went_m = KEEPS_COURSE_S * np.linalg.norm(ends.velocity_m_s[rows], axis=1)
+    near: Array = apart_m <= went_m + np.sqrt((NEARBY + GONE + COME) * variance_m2)
+    return near | (ends.t_s[rows] > starts.t_s[columns[0]] - FLYING_FOR_S)
 
 
 def _cost(ends: _Ends, rows: Array, starts: _Ends, columns: Array) -> Array:

@@ -53,7 +53,8 @@ def report(recording: Path, out: Path | None, force: bool, every_frame: bool) ->
     for note in notes:
         log.info("%s", note)
     birds = f"{counted(census.count, 'bird')} in {counted(len(flight.tracks.of_role('target')), 'track')}"
-    log.info("%s over %s; wrote %s, %s and %s", birds, page.clock(flight.duration_s), *outputs)
+    found = birds if flight.frames["read"] else "no frames"
+    log.info("%s over %s; wrote %s, %s and %s", found, page.clock(flight.duration_s), *outputs)
 
 
 def _outputs(html: Path, parts: list[Path], force: bool) -> list[Path]:
