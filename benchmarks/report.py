@@ -109,12 +109,15 @@ def evict(path):
 def measure(path):
     started_s = time.monotonic()
     report = subprocess.Popen([sys.executable, "-m", "goosesight", "report", path, "--force"])
+    os.waitid(os.P_PID, report.pid, os.WEXITED | os.WNOWAIT)
+    took_s = time.monotonic() - started_s
+    queued_s = int(Path(f"/proc/{report.pid}/schedstat").read_text().split()[1]) / NS_PER_S
     _, status, usage = os.wait4(report.pid, 0)
     assert status == 0
     cpu_s, page_mb = usage.ru_utime + usage.ru_stime, path.with_suffix(".html").stat().st_size / 1e6
     return (
-        f"{time.monotonic() - started_s:.1f} s, {cpu_s:.1f} s of CPU, {usage.ru_maxrss * 1024 / 1e6:.0f} MB; "
-        f"the page is {page_mb:.1f} MB"
+        f"{took_s:.1f} s, of which {queued_s:.1f} waiting for a core that others had; {cpu_s:.1f} s of CPU; "
+        f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB; the page is {page_mb:.1f} MB"
     )
 
 
@@ -126,10 +129,10 @@ def main(minutes, keep):
         path = (keep or Path(scratch)) / "long.mcap"
         if not path.exists():
             write_flight(path, round(minutes * 60 * FPS))
-        print(f"{hardware.describe()}; {size_bytes(parts_of(path)) / 1e9:.1f} GB")
         evict(path)
-        for source in ("From the disk", "Again, from whatever the page cache holds"):
-            print(f"{source}: {measure(path)}", flush=True)
+        print(
+            f"{hardware.describe()}; {size_bytes(parts_of(path)) / 1e9:.1f} GB from the disk: {measure(path)}"
+        )
 
 
 if __name__ == "__main__":

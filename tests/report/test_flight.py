@@ -14,7 +14,7 @@ from goosesight.core.health import Fault
 from goosesight.core.result import Result
 from goosesight.core.units import to_ns
 from goosesight.recording import ros
-from goosesight.recording.reader import Diagnosis, Recorded, Traffic, read_events
+from goosesight.recording.reader import Diagnosis, Loss, Recorded, Traffic, read_events
 from goosesight_tools.report.drawings import draw_plot, draw_spans
 from goosesight_tools.report.flight import FlightLog
 from goosesight_tools.report.timeline import Span
@@ -121,6 +121,22 @@ def test_skimming_thins_the_frames_and_loses_nothing_else(path, picture_every):
     assert [one.figures["temp_c"] for one in events if isinstance(one, Diagnosis)] == ["0", "15", "30", "45"]
     assert 12 <= len(steps) <= 24
     assert sum(bool(step.color) for step in steps) == min(12, math.ceil(60 / picture_every))
+
+
+@pytest.mark.parametrize("rate_hz", [math.inf, 10])
+@pytest.mark.parametrize("tail", [b"", bytes(5000)], ids=["cut", "zeros"])
+def test_a_file_cut_anywhere_gives_its_beginning_and_says_so(path, rate_hz, tail):
+    with recording(path) as script:
+        for index in range(6):
+            script.traffic(index / 30, bytes([index]))
+            script.frame(index / 30, picture=True)
+    content, whole = path.read_bytes(), list(read_events(path, rate_hz))
+    for size in range(0, len(content) - 100, 97):
+        path.write_bytes(content[:size] + tail)
+        *events, last = read_events(path, rate_hz)
+        assert isinstance(last, Loss)
+        assert events == whole[: len(events)]
+    assert events == whole
 
 
 def test_skimming_loses_no_traffic_of_a_file_that_another_tool_has_rewritten(path, tmp_path):

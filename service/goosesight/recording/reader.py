@@ -1,18 +1,21 @@
 """Reads a recording, whole or as a power cut left it."""
 
+import io
 import logging
 import math
 import struct
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import msgspec
 import zstandard
+from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.records import Channel, Chunk, Header, McapRecord, Message, Metadata
-from mcap.stream_reader import StreamReader, breakup_chunk
+from mcap.stream_reader import breakup_chunk, read_magic
 
 from goosesight.core.errors import GoosesightError
 from goosesight.core.frame import Depth, Frame, no_pixels
@@ -25,7 +28,11 @@ from goosesight.recording.shelf import part_path, parts_of
 log = logging.getLogger(__name__)
 
 MAX_RECORD_BYTES = 2**28
-RECORD_START = struct.Struct("<BQH")  # the opcode, the length and, of a message, its channel
+RECORD_START = struct.Struct("<BQ")  # the opcode and the length
+MESSAGE_START = struct.Struct("<BQH")  # those and the channel
+CHUNK_START = struct.Struct("<8xQQ4x8s8x")  # the last stamp, the unpacked size, and the compression
+ZSTD = b"\4\0\0\0zstd"
+SIP_BYTES = 32_768  # read at a time from a chunk that is passed over
 EARLY = 0.9  # of a period: stamps jitter, and a frame that is a hair early must not be passed over
 
 
@@ -93,15 +100,8 @@ def read_about(path: Path) -> dict[str, str]:
     """The format, the config and the models' hashes."""
     if not path.is_file():
         raise GoosesightError(f"{path}: no such file")
-    records = _records(path, _Skimmer(0))
-    about = next(
-        (
-            r.metadata
-            for r, _ in zip(records, range(3), strict=False)
-            if isinstance(r, Metadata) and r.name == schema.METADATA
-        ),
-        None,
-    )
+    first = next(_records(path, _Skimmer(0)), None)
+    about = first.metadata if isinstance(first, Metadata) and first.name == schema.METADATA else None
     if about is None:
         raise GoosesightError(f"{path}: is empty, cut off, or is not a goosesight recording")
     if about.get("format") != str(schema.FORMAT):
@@ -164,9 +164,10 @@ def _recorded(path: Path, held: dict[str, bytes], stamp_ns: int) -> Recorded:
 
 
 class _Skimmer:
-    """Opens one file's chunks, but a picture only once a period: unpacking depth is most of the work.
+    """Opens one file's records, but a picture only once a period: pictures are nearly all of the work.
 
-    A chunk holds the traffic since the last frame, then the pictures, then the result and the step.
+    A chunk holds the traffic since the last frame, then the pictures, then the result and the step. The
+    library's own readers would copy all of each chunk, and parse every index.
     """
 
     def __init__(self, period_ns: float) -> None:
@@ -174,40 +175,57 @@ class _Skimmer:
         self._period_ns, self._due_ns = round(period_ns), 0
         self._zstd = zstandard.ZstdDecompressor()
 
-    def opened(self, record: McapRecord) -> Iterable[McapRecord]:
-        if isinstance(record, Header) and not record.library.startswith("goosesight"):
+    def read(self, opcode: int, length: int, file: BinaryIO) -> list[McapRecord]:
+        """From the start of a record's body, to wherever it has seen enough. Indices are not read."""
+        if opcode == Opcode.CHUNK:
+            return self._read_chunk(length, file)
+        if opcode == Opcode.HEADER and not Header.read(ReadDataStream(file)).library.startswith("goosesight"):
             self._period_ns = 0  # another writer puts many frames in a chunk
-        if not isinstance(record, Chunk):
-            records = [record]
-        elif self._period_ns and record.message_end_time < self._due_ns and record.compression == "zstd":
-            records = breakup_chunk(replace(record, compression="", data=self._before_picture(record)))
-        else:
-            records = breakup_chunk(record, validate_crc=True)
-        for one in records:
-            if isinstance(one, Channel):
-                self.topics[one.id] = one.topic
-            elif isinstance(one, Message) and self.topics.get(one.channel_id) == schema.COLOR:
-                self._due_ns = getattr(record, "message_end_time", 0) + self._period_ns
-        return records
+        if opcode in (Opcode.CHANNEL, Opcode.MESSAGE):  # or writes no chunks
+            return self._unpacked(_plain_chunk(RECORD_START.pack(opcode, length) + file.read(length)), 0)
+        return [Metadata.read(ReadDataStream(file))] if opcode == Opcode.METADATA else []
 
-    def _before_picture(self, chunk: Chunk) -> bytes:
-        stream, head = self._zstd.stream_reader(chunk.data), bytearray()
-        while start := stream.read(RECORD_START.size):
-            opcode, length, channel = RECORD_START.unpack(start)
+    def _read_chunk(self, length: int, file: BinaryIO) -> list[McapRecord]:
+        end_ns, size, compression = CHUNK_START.unpack(start := file.read(CHUNK_START.size))
+        if self._period_ns and end_ns < self._due_ns and compression == ZSTD:
+            return self._unpacked(_plain_chunk(self._before_picture(file, size)), end_ns)
+        body = io.BytesIO(start + file.read(max(0, length - len(start))))
+        return self._unpacked(Chunk.read(ReadDataStream(body)), end_ns)
+
+    def _before_picture(self, file: BinaryIO, size: int) -> bytes:
+        stream, head = self._zstd.stream_reader(file, SIP_BYTES, closefd=False), bytearray()
+        while len(head) < size:
+            opcode, length, channel = MESSAGE_START.unpack(start := stream.read(MESSAGE_START.size))
             if opcode == Opcode.MESSAGE and self.topics.get(channel) == schema.COLOR:
                 break
             head += start + stream.read(min(length, MAX_RECORD_BYTES) - 2)
         return bytes(head)
 
+    def _unpacked(self, chunk: Chunk, end_ns: int) -> list[McapRecord]:
+        records = breakup_chunk(chunk, validate_crc=True)
+        for record in records:
+            if isinstance(record, Channel):
+                self.topics[record.id] = record.topic
+            elif isinstance(record, Message) and self.topics.get(record.channel_id) == schema.COLOR:
+                self._due_ns = end_ns + self._period_ns
+        return records
+
+
+def _plain_chunk(records: bytes) -> Chunk:
+    return Chunk("", records, 0, 0, uncompressed_crc=0, uncompressed_size=len(records))
+
 
 def _records(path: Path, skimmer: _Skimmer) -> Iterator[McapRecord | Loss]:
     with path.open("rb") as file:
         try:
-            for record in StreamReader(file, emit_chunks=True, record_size_limit=MAX_RECORD_BYTES).records:
-                yield from skimmer.opened(record)
-                # Zeros read as endless empty records, which the library would crawl through.
-                if file.peek(1)[:1] == b"\0":
+            read_magic(ReadDataStream(file))
+            while (start := RECORD_START.unpack(file.read(RECORD_START.size)))[0] != Opcode.FOOTER:
+                opcode, length = start
+                if not opcode or length > MAX_RECORD_BYTES:  # a power cut can leave zeros
                     raise EOFError
+                end = file.tell() + length
+                yield from skimmer.read(opcode, length, file)
+                file.seek(end)
         except OSError:
             raise
         except Exception:  # damage shows as whatever the field that it fell in happens to raise
