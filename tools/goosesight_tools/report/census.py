@@ -98,7 +98,8 @@ def _within_reach(ends: _Ends, rows: Array, starts: _Ends, columns: Array) -> Ar
     variance_m2 = ends.sigma_m[rows] ** 2 + starts.sigma_m[columns].max() ** 2 + MOST_STRAY_M**2
     went_m = KEEPS_COURSE_S * np.linalg.norm(ends.velocity_m_s[rows], axis=1)
     near: Array = apart_m <= went_m + np.sqrt((NEARBY + GONE + COME) * variance_m2)
-    return near | (ends.t_s[rows] > starts.t_s[columns[0]] - FLYING_FOR_S)
+    near |= ends.t_s[rows] > starts.t_s[columns[0]] - FLYING_FOR_S
+    return near
 
 
 def _cost(ends: _Ends, rows: Array, starts: _Ends, columns: Array) -> Array:
