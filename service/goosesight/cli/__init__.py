@@ -67,6 +67,7 @@ goosesight = LazyGroup(
         "bench": ("goosesight.cli.bench:bench", "Measure speed and memory."),
         "doctor": ("goosesight.cli.doctor:doctor", "Check that everything is fit to fly."),
         "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight, to a folder or live."),
+        "review": ("goosesight_tools.review.command:review", "Pick the hard cases of a flight."),
         "model": ("goosesight.cli:model", "Inspect, export, train, judge, quantize and build detectors."),
     },
     help="Finds geese from a drone: RGB-D frames in, 3D targets out over MAVLink.",
