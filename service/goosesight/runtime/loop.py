@@ -35,6 +35,7 @@ class Outcome:
     result: Result
     stages_ns: dict[str, int]  # together, from the frame in memory to its bytes sent
     latency_ns: int  # from the exposure or, at a fast pace, from the frame in memory
+    step: Step
 
 
 class Loop:
@@ -132,7 +133,7 @@ class Loop:
             "track": tracked_ns - detected_ns,
             "send": sent_ns - tracked_ns,
         }
-        return Outcome(frame, result, stages_ns, sent_ns - since_ns)
+        return Outcome(frame, result, stages_ns, sent_ns - since_ns, step)
 
     def _perceive(self, frame: Frame, taken_ns: int) -> tuple[Step, int]:
         """The step, and when the detectors had finished."""

@@ -10,6 +10,7 @@ import numpy as np
 from goosesight.core.errors import GoosesightError
 from goosesight.core.units import Array
 from goosesight.sources.images import read_bgr
+from goosesight_tools.datasets.names import flight_and_track
 
 Split = Literal["train", "validation", "test"]
 
@@ -82,7 +83,9 @@ def split_of(image: Path, folder: Path) -> Split | None:
 
 
 def scene_of(image: Path) -> str:
-    """A sub-folder of `images/` is one scene. Otherwise each picture is, with Roboflow's copies of it."""
+    """A reviewed flight or a sub-folder of `images/`; or else the picture, with Roboflow's copies of it."""
+    if flight := flight_and_track(image.stem)[0]:
+        return flight
     *parents, parent = (part.lower() for part in image.absolute().parts[:-1])
     if "images" in parents[-2:] and parent != "images" and parent.rstrip("0123456789") not in SPLIT_FOLDERS:
         return image.parent.name
