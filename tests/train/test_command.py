@@ -116,7 +116,7 @@ def test_a_cut_and_resumed_run_ends_as_an_unbroken_one(spots, tmp_path, monkeypa
 
 
 def test_fine_tuning_starts_from_the_bundled_weights(spots, tmp_path):
-    run(spots, "--from", "bundled", "--steps", 2, "--batch", 2, "--out", tmp_path)
+    run(spots, "--from", "bundled", "--general", 0, "--steps", 2, "--batch", 2, "--out", tmp_path)
     before, after = (
         read_weights(path, ["goose"]).up16.block[0].weight.detach()
         for path in (bundled_model(), tmp_path / "detector.npz")

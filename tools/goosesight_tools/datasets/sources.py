@@ -55,8 +55,8 @@ class PictureSet:
     source: Source
     pictures: list[Picture]
 
-    def part(self, split: Split) -> "PictureSet":
-        return replace(self, pictures=[picture for picture in self.pictures if picture.split == split])
+    def part(self, *splits: Split) -> "PictureSet":
+        return replace(self, pictures=[picture for picture in self.pictures if picture.split in splits])
 
 
 def read_folder(folder: Path) -> list[Picture]:

@@ -1,6 +1,7 @@
 """Turn raw scores into probabilities and choose the default threshold, on validation scenes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,6 +9,7 @@ from scipy.special import expit, logit
 
 from goosesight.core.units import Array
 from goosesight_tools.datasets.recipe import Limits
+from goosesight_tools.datasets.sources import PictureSet
 from goosesight_tools.evaluate.scoring import match, mistaken_scores
 from goosesight_tools.evaluate.trial import Trial
 from goosesight_tools.train.graph import Calibration
@@ -15,6 +17,14 @@ from goosesight_tools.train.graph import Calibration
 MIN_EXAMPLES = 10  # right ones, and wrong ones, to fit two numbers on
 FIT_FROM_SCORE = 0.02  # the swarm of detections below this is never used, and would decide the fit
 THRESHOLD_RANGE = (0.3, 0.99)
+AMPLE_TARGETS, AMPLE_TARGET_FREE = 100, 50
+
+
+def is_ample(sets: Sequence[PictureSet], target: str) -> bool:
+    """Whether these real pictures can improve on a calibration that was fitted on many scenes."""
+    real = [picture for group in sets if group.source.kind != "simulated" for picture in group.pictures]
+    counts = [picture.labels.count(target) for picture in real]
+    return sum(counts) >= AMPLE_TARGETS and counts.count(0) >= AMPLE_TARGET_FREE
 
 
 def calibrate(trial: Trial, limits: Limits) -> Calibration | None:

@@ -1,6 +1,7 @@
 """The trained network as one ONNX file, and as plain arrays for fine-tuning."""
 
 import io
+import json
 import warnings
 import zipfile
 from dataclasses import asdict, dataclass
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from goosesight.core.errors import ConfigError
+from goosesight.detection.onnx_file import METADATA_KEY, load_graph
 from goosesight.detection.settings import Description
 from goosesight_tools.export import OPSET, describe
 from goosesight_tools.train.network import LEVELS, PREPROCESS, Level, Maps, Network
@@ -89,6 +91,16 @@ def write_onnx(network: Network, classes: list[str], calibration: Calibration, p
     )
     describe(model, classes, description, temperature=calibration.temperature, score_bias=calibration.bias)
     onnx.save(model, path)
+
+
+def read_calibration(weights: Path) -> Calibration:
+    """That of the ONNX file beside the weights, if it is there."""
+    try:
+        stated = {entry.key: entry.value for entry in load_graph(weights.with_suffix(".onnx")).metadata_props}
+        notes = json.loads(stated[METADATA_KEY])
+        return Calibration(notes["temperature"], notes["score_bias"], notes["min_score"])
+    except (ConfigError, KeyError, ValueError):
+        return Calibration()
 
 
 def write_weights(network: Network, classes: list[str], path: Path) -> None:

@@ -33,8 +33,12 @@ Losses = Callable[[Tensor, list[list[Tensor]]], tuple[Tensor, Tensor]]
 
 
 class Trainer:
-    def __init__(self, network: Network, training: Training, device: torch.device) -> None:
-        self._network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    def __init__(
+        self, network: Network, training: Training, device: torch.device, tuning: bool = False
+    ) -> None:
+        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # One site's statistics in the batch norms would spoil every layer for all other pictures.
+        self._network.train(not tuning)
         self._training, self._device = training, device
         self._mined: list[Array] = []
         self._bfloat16 = _has_bfloat16(device)
