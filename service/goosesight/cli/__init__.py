@@ -72,6 +72,7 @@ goosesight = LazyGroup(
         "plan": ("goosesight_tools.plan.command:plan", "Work out the height, spacing and speed of a survey."),
         "calibrate": ("goosesight_tools.calibrate.command:calibrate", "Fit the mount and the delay."),
         "report": ("goosesight_tools.report.command:report", "Write the report of a recorded flight."),
+        "review": ("goosesight_tools.review.command:review", "Pick the hard cases of a flight."),
         "model": ("goosesight.cli:model", "Inspect, export, train, judge, quantize and build detectors."),
     },
     help="Finds geese from a drone: RGB-D frames in, 3D targets out over MAVLink.",

@@ -37,6 +37,7 @@ class Outcome:
     result: Result
     stages_ns: dict[str, int]  # together, from the frame in memory to its bytes sent
     latency_ns: int  # from the exposure or, at a fast pace, from the frame in memory
+    step: Step
 
 
 class Loop:
@@ -141,7 +142,7 @@ class Loop:
             "track": tracked_ns - detected_ns,
             "send": sent_ns - tracked_ns,
         }
-        return Outcome(frame, result, stages_ns, latency_ns)
+        return Outcome(frame, result, stages_ns, latency_ns, step)
 
     def _perceive(self, frame: Frame, looks: list[Look], now_ns: int) -> Step:
         # Asked for after the network has run, by when a sample from after the exposure has usually come.
