@@ -27,8 +27,10 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-# The RealSense SDK's wheel links against the first two, and the unit is tested under a real systemd.
+# The RealSense SDK's wheel links against the first two, the unit is tested under a real systemd, and pages
+# in a real browser.
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 system-packages: $(VENV)/.dev
-	@$(BIN)/python -c "import pyrealsense2" 2>/dev/null && command -v systemd-analyze >/dev/null || \
-		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq libusb-1.0-0 libudev1 systemd; }
+	@$(BIN)/python -c "import pyrealsense2" 2>/dev/null && command -v systemd-analyze >/dev/null && \
+		command -v chromium >/dev/null || \
+		{ $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq libusb-1.0-0 libudev1 systemd chromium; }

@@ -18,9 +18,9 @@ from goosesight_tools.sim.sortie import USUAL_SORTIE, Sortie
 class Flown(Sortie):
     """`said` is all that the mission has sent, with its time. Tests set the other attributes."""
 
-    def __init__(self, seed=1, people=0, dogs=0, geese=5, nesting=False, **settings):
+    def __init__(self, seed=1, people=0, dogs=0, geese=5, site="lawn", **settings):
         scenario = replace(USUAL_SORTIE, seed=seed, people=people, dogs=dogs, geese=geese)
-        super().__init__(scenario, Config(mission=MissionSettings(**settings)), nesting)
+        super().__init__(scenario, Config(mission=MissionSettings(**settings)), site)
         self.faults, self.guarded, self.filming, self.clearance_m = Fault.NONE, True, True, None
         self.said = []
         self._pipeline, self._rng, self._exposures = (

@@ -193,7 +193,7 @@ def test_birds_in_flight_are_not_followed():
 
 
 def test_a_flock_that_stays_is_left_alone():
-    flight = Flown(seed=3, nesting=True, give_up_s=5).reach("deter").reach("retreat")
+    flight = Flown(seed=3, site="nests", give_up_s=5).reach("deter").reach("retreat")
     assert flight.mission.plan.reason == "they stay; may be nesting"
     flight.reach("search")
     flight.until(lambda: flight.copter.laps or flight.state != "search")

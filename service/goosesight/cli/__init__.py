@@ -20,6 +20,8 @@ EXTRAS = {
     "yaml": "tools",
     "matplotlib": "tools",
     "pycocotools": "tools",
+    "jinja2": "tools",
+    "sklearn": "tools",
 }
 
 
@@ -68,7 +70,6 @@ goosesight = LazyGroup(
         "bench": ("goosesight.cli.bench:bench", "Measure speed and memory."),
         "doctor": ("goosesight.cli.doctor:doctor", "Check that everything is fit to fly."),
         "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight: to a folder, live, or a mission."),
-        "sim": ("goosesight_tools.sim.command:sim", "Simulate a flight, to a folder or live."),
         "plan": ("goosesight_tools.plan.command:plan", "Work out the height, spacing and speed of a survey."),
         "calibrate": ("goosesight_tools.calibrate.command:calibrate", "Fit the mount and the delay."),
         "report": ("goosesight_tools.report.command:report", "Write the report of a recorded flight."),

@@ -1,5 +1,6 @@
 """What the commands that read a recording share: poses from another file, and a flight's own config."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -10,8 +11,10 @@ from goosesight.config import TABLES, Config
 from goosesight.core.errors import GoosesightError
 from goosesight.core.units import to_ns
 from goosesight.mavlink.tlog import TlogPoses
-from goosesight.sources.clip import PoseLookup
+from goosesight.runtime.source import Pace, Source, clip_source
+from goosesight.sources.clip import Clip, PoseLookup
 from goosesight.sources.flight import Flight
+from goosesight.sources.open import open_clip
 from goosesight.sources.poses_csv import read_poses
 
 DETECTOR_OPTIONS = ("config_path", "model", "target", "min_score", "backend")
@@ -42,6 +45,31 @@ def pose_lookup(path: Path | None, offset_s: float | None, system: int) -> PoseL
 def open_flight(source: Path, intrinsics: Path | None) -> Flight | None:
     """None for every other kind of source, which `open_clip` opens or refuses."""
     return Flight(source) if source.suffix.lower() == ".mcap" and not intrinsics else None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A source, ready for the loop. A flight gives its own steps, unless options ask for others."""
+
+    config: Config
+    clip: Clip
+    flight: Flight | None
+    rerun: bool
+
+    @classmethod
+    def of(cls, config: Config, path: Path, with_pixels: bool = True) -> "Opened":
+        given = click.get_current_context().params
+        if (flight := open_flight(path, given["intrinsics"])) is None:
+            return cls(config, open_clip(path, given["intrinsics"]), None, True)
+        rerun = any(given.get(name) for name in (*DETECTOR_OPTIONS, "poses", "rerun"))
+        config = config if given["config_path"] else as_flown(config, flight, path)
+        return cls(config, flight.clip(rerun, rerun or with_pixels), flight, rerun)
+
+    def source(
+        self, name: Path, pace: Pace = "fast", newest_only: bool = False, poses: PoseLookup | None = None
+    ) -> Source:
+        source = clip_source(self.clip, name, pace, newest_only, poses)
+        return replace(source, steps=self.flight.step) if self.flight and not self.rerun else source
 
 
 def as_flown(config: Config, flight: Flight, path: Path) -> Config:

@@ -70,7 +70,14 @@ def configured(command: Callable[..., None]) -> Callable[..., None]:
         for text in (others[name] for name in ("jsonl", "json") if others.get(name)):
             if text.suffix.lower() in (".mcap", ".bag", ".db3", ".onnx", ".tlog"):
                 raise GoosesightError(f"{text}: that is a recording's or a model's name; write to another")
-        check_outputs(outputs, [config_path, *(one.model for one in config.detector), *given.values()])
+        check_outputs(
+            outputs,
+            [
+                config_path,
+                *(file for one in config.detector for file in (one.model, one.verifier)),
+                *given.values(),
+            ],
+        )
         command(config=config, **others)
 
     return with_config

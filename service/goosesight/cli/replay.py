@@ -1,7 +1,6 @@
 """`goosesight replay`."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -17,13 +16,9 @@ from goosesight.output.difference import Difference
 from goosesight.recording.shelf import Shelf
 from goosesight.runtime.loop import Loop
 from goosesight.runtime.outputs import Outputs
-from goosesight.runtime.source import clip_source
 from goosesight.sources.flight import Flight
-from goosesight.sources.open import open_clip
 
 log = logging.getLogger(__name__)
-
-RERUN_OPTIONS = (*opening.DETECTOR_OPTIONS, "poses")
 
 
 @click.command()
@@ -58,17 +53,12 @@ def replay(
     Targets go only to --mavlink, never to the config's links: those may lead to an aircraft.
     """
     lookup = opening.pose_lookup(poses, poses_offset, config.mavlink.system)
-    given = click.get_current_context().params
-    flight = opening.open_flight(source, intrinsics)
-    rerun = rerun or any(given[name] for name in RERUN_OPTIONS)
-    if flight and not given["config_path"]:
-        config = opening.as_flown(config, flight, source)
-    clip = flight.clip(rerun, rerun or bool(video or record)) if flight else open_clip(source, intrinsics)
+    opened = opening.Opened.of(config, source, with_pixels=bool(video or record))
+    config, clip, flight = opened.config, opened.clip, opened.flight
     if flight and not flight.has_frames():
         log.info("%s: holds MAVLink and health, but the camera gave no frames", source)
         return
-    feed = clip_source(clip, source, "realtime" if realtime or drop_late else "fast", drop_late, lookup)
-    feed = replace(feed, steps=flight.step) if flight and not rerun else feed
+    feed = opened.source(source, "realtime" if realtime or drop_late else "fast", drop_late, lookup)
     outputs, shelf = Outputs(jsonl, video, clip.fps), Shelf(config.recorder, record) if record else None
     posed, difference = False, Difference()
     with Loop(config.with_links(*mavlink), feed, shelf) as loop, logging_redirect_tqdm():
@@ -80,7 +70,7 @@ def replay(
                 difference.add(result.frame, flight.targets(result.frame), result.targets)
         outputs.log_summary(loop.dropped, clip.skipped.count)
     if flight:
-        _log_difference(difference, flight, rerun)
+        _log_difference(difference, flight, opened.rerun)
     elif feed.poses and config.camera.mount and outcome.frame.lens and not posed:
         log.warning("no frame had a pose; check that the poses' times, with any offset, cover the frames'")
     if loop.recorder and (loop.recorder.fault or loop.recorder.dropped_steps):

@@ -2,12 +2,22 @@
 
 from dataclasses import dataclass, field, replace
 
+import msgspec
 import numpy as np
 
 from goosesight.core.health import Fault
 from goosesight.core.units import Array
 
 Region = tuple[int, int, int, int]  # x1, y1, x2, y2 in camera pixels
+
+
+class Rejection(msgspec.Struct, frozen=True):
+    """A box that a second look has struck out."""
+
+    label: str
+    score: float
+    box_xyxy_px: tuple[float, float, float, float]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class Detections:
     bad_rows: int = 0  # rows of the network's output that held NaN or infinity
     broken: bool = False  # the output was mostly such rows, so an empty list means nothing
     follows: Array | None = None  # for boxes that no detector found: the track that each was followed from
+    rejected: tuple[Rejection, ...] = ()
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -28,6 +28,7 @@ class Fault(IntFlag):
     SLOW = 1 << 12
     CLOCK_STEP = 1 << 13
     STOPPED = 1 << 14
+    DRIFT = 1 << 15
 
     @property
     def health(self) -> Health:
@@ -67,6 +68,10 @@ EXPLANATIONS = {
     Fault.SLOW: ("slow or too hot", "frames take over 0.1 s, or a clock is throttled"),
     Fault.CLOCK_STEP: ("system clock was set", "which does no harm"),
     Fault.STOPPED: ("service stopped", "it was told to, or a part of it failed"),
+    Fault.DRIFT: (
+        "view dark, fogged or smeared",
+        "it is unlike what the detector knows, so animals may be missed",
+    ),
 }
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from goosesight.core.detections import Detections
+from goosesight.core.detections import Detections, Rejection
 from goosesight.core.frame import Frame
 from goosesight.core.geodesy import Geodetic
 from goosesight.core.health import Fault, Health
@@ -90,6 +90,7 @@ class Result:
     pose: Pose | None = None  # that the targets were placed with
     guarded: bool = False
     bad_rows: int = 0
+    rejected: tuple[Rejection, ...] = ()
 
     @property
     def health(self) -> Health:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,6 +72,26 @@ class Memory:
         tracks = self.tracks.copy()
         tracks["seen_ns"] += by_ns
         return replace(self, tracks=tracks, time_ns=self.time_ns + by_ns)
+
+
+class Expected(NamedTuple):
+    """The tracks in a coming frame, the most pressing first: keep-clear, unconfirmed, and longest unseen."""
+
+    ids: Array
+    boxes: Array
+    keep_clear: Array
+
+
+NOTHING_EXPECTED = Expected(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0, bool))
+
+
+def hit_weight(scores: Array) -> Array:
+    """The evidence that a sighting with each score adds."""
+    scores = np.minimum(scores, 0.99)
+    weight: Array = np.minimum(
+        np.maximum(np.log(scores / (1 - scores)) + HIT_BOOST, WEAKEST_HIT), STRONGEST_HIT
+    )
+    return weight
 
 
 class Tracker:
@@ -165,16 +186,14 @@ class Tracker:
         )
         tracks["followed"][rows] = True
 
-    def expected(self, time_ns: int, view: View) -> tuple[Array, Array]:
-        """Ids and boxes at a coming frame: keep-clear first, then unconfirmed, then the longest unseen."""
+    def expected(self, time_ns: int, view: View) -> Expected:
         tracks = self.tracks
         order = np.lexsort((tracks["seen_ns"], tracks["id"] > 0, ~tracks["keep_clear"]))
         states = tracks["state"][order]
         pixels = view.project(states[:, :3] + states[:, 3:] * ((time_ns - self.time_ns) / NS_PER_S))
-        ahead = np.isfinite(pixels[:, 0])
-        return tracks["id"][order[ahead]], geometry.from_centres(
-            pixels[ahead], tracks["size_px"][order[ahead]]
-        )
+        rows = order[ahead := np.isfinite(pixels[:, 0])]
+        boxes = geometry.from_centres(pixels[ahead], tracks["size_px"][rows])
+        return Expected(tracks["id"][rows], boxes, tracks["keep_clear"][rows])
 
     def observe_nothing(self, detections: Detections, view: View) -> None:
         self._count_misses(np.zeros(0, int), detections, view)
@@ -292,9 +311,7 @@ class Tracker:
         points: Points,
         chance: Array,
     ) -> None:
-        tracks, scores = self.tracks, np.minimum(detections.scores[columns], 0.99)
-        weight = np.minimum(np.maximum(np.log(scores / (1 - scores)) + HIT_BOOST, WEAKEST_HIT), STRONGEST_HIT)
-        weight = np.maximum(weight - chance[columns], 0)
+        tracks, weight = self.tracks, np.maximum(hit_weight(detections.scores[columns]) - chance[columns], 0)
         tracks["evidence"][rows] = np.minimum(np.maximum(tracks["evidence"][rows], PRIOR) + weight, CERTAIN)
         tracks["label"][rows] = detections.labels[columns]
         tracks["bias"][rows], tracks["range_bias"][rows] = points.bias[columns], points.range_bias[columns]

@@ -45,4 +45,5 @@ class DetectorSettings(Description, frozen=True, kw_only=True, forbid_unknown_fi
     rate_hz: Annotated[float, Meta(ge=1, le=1000)] | None = None  # None is every frame
     tiles: bool = False  # sweep full-resolution tiles, in place of the whole picture
     budget_ms: Annotated[float, Meta(ge=0.1, le=10_000)] | None = None  # do so if the whole takes longer
+    verifier: Path | None = None  # a second look at each new box
     guard: bool = False  # trusted to watch for people

@@ -20,14 +20,18 @@ MISSED_STATUSES = 3  # in a row, before a receiver takes the service for blind
 KEEP_CLEAR_URGENCY, BEST_URGENCY = 10, 3
 
 
+def budget_bytes_per_s(link: LinkSettings) -> float | None:
+    capacity = parse_url(link.url).bytes_per_s
+    return link.max_bytes_per_s or (capacity * SERIAL_SHARE if capacity else None)
+
+
 class Sender:
     def __init__(self, link: LinkSettings, settings: MavlinkSettings) -> None:
         self.wire = Wire(settings.system, settings.component)
         self._link = link
         self._address = (settings.system if link.to_system is None else link.to_system, link.to_component)
         self._payload_type = settings.payload_type
-        capacity = parse_url(link.url).bytes_per_s
-        self._bytes_per_s = link.max_bytes_per_s or (capacity * SERIAL_SHARE if capacity else None)
+        self._bytes_per_s = budget_bytes_per_s(link)
         self._period_s = 1 / link.rate_hz if link.rate_hz else 0.0
         self._burst = max(2 * FULL_PACKET_BYTES, (self._bytes_per_s or 0) * max(BURST_S, self._period_s))
         self._credit = self._burst if self._bytes_per_s else math.inf

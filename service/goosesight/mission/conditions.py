@@ -43,7 +43,7 @@ class Moment:
             if bird.in_sight and not bird.flying and now.fence.inside_m(bird.place_m) > 0
         ]
         for flock in sorted(flocks_of(places_m), key=lambda flock: -len(flock.places_m)):
-            cooling = any(any(map(left.flock.reaches, flock.places_m)) for left in self.plan.cool_downs)
+            cooling = any(left.covers(flock) for left in self.plan.cool_downs)
             if not cooling and (push := way_to_push(flock, now, settings)):
                 return flock, push
         return None
@@ -78,11 +78,15 @@ class Moment:
     # People and limits.
 
     def someone_near(self) -> str | None:
-        return _if(self._room_m(self.now.aircraft.place_m) < 0, "person or dog near")
+        here_m, known = self.now.aircraft.place_m, self.now.without_glimpses.people
+        return _if(any(limits.room_m(here_m, one, self.settings) < 0 for one in known), "person or dog near")
 
     def someone_ahead(self) -> str | None:
-        ahead = self._room_m(_ahead_m(self.now.aircraft)) < 0
-        return self.someone_near() or _if(ahead, "person or dog ahead")
+        aircraft = self.now.aircraft
+        return _if(
+            min(self._room_m(aircraft.place_m), self._room_m(_ahead_m(aircraft))) < 0,
+            "person or dog in the way",
+        )
 
     def birds_flying(self) -> str | None:
         here_m = self.now.aircraft.place_m

@@ -49,7 +49,7 @@ def flocks_of(places_m: Iterable[Point]) -> Iterator[Flock]:
 
 def way_to_push(flock: Flock, now: Situation, settings: MissionSettings) -> Point | None:
     """As configured, else away from people, else away from us. Never at people."""
-    to_people = sorted((person.place_m - flock.centre_m for person in now.people), key=abs)
+    to_people = sorted((person.place_m - flock.centre_m for person in now.without_glimpses.people), key=abs)
     if settings.push_towards_deg is not None:
         best = cmath.rect(1, math.radians(settings.push_towards_deg))
     else:
@@ -62,6 +62,7 @@ def way_to_push(flock: Flock, now: Situation, settings: MissionSettings) -> Poin
 
 
 def may_push(flock: Flock, push: Point, now: Situation, settings: MissionSettings) -> bool:
+    now = now.without_glimpses
     return may_be_at(flock.behind(push, settings.standoff_m), now, settings) and all(
         along(unit(person.place_m - flock.centre_m), push) < AT_PEOPLE for person in now.people
     )

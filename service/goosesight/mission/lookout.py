@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from goosesight.core.health import Fault
 from goosesight.mavlink import Status, Target
 from goosesight.mission.situation import Body, Point
 
@@ -48,6 +49,8 @@ class Lookout:
             return "no fresh frames"
         if status.health == "blind":
             return "camera blind"
+        if status.faults & Fault.DRIFT:
+            return "view too poor to trust"
         if not status.has_pose:
             return "targets have no position"
         if status.seen and not self._targets:
@@ -55,7 +58,7 @@ class Lookout:
         return None if status.guarded else "no guard"
 
     def people(self, here_m: Point, now_s: float) -> tuple[Body, ...]:
-        return tuple(_person(seen.target, now_s - seen.last_s, here_m) for seen in self._people.values())
+        return tuple(_person(seen, now_s, here_m) for seen in self._people.values())
 
     def birds(self) -> tuple[Body, ...]:
         return tuple(
@@ -69,12 +72,13 @@ class Lookout:
         return seen.last_s + min(earned_s, self._remember_s)
 
 
-def _person(target: Target, unseen_s: float, here_m: Point) -> Body:
+def _person(seen: Sighting, now_s: float, here_m: Point) -> Body:
+    target, unseen_s = seen.target, now_s - seen.last_s
     if (body := _body(target)) is None:
         return Body(here_m, spread_m=1.0)  # someone who cannot be placed may be on any side
     speed_m_s = min(max(_speed_m_s(target), SLOWEST_M_S), FASTEST_M_S)
     spread_m = _doubt_m(target) + speed_m_s * max(unseen_s, 0)
-    return replace(body, spread_m=spread_m, flying=False, in_sight=unseen_s < IN_SIGHT_S)
+    return replace(body, spread_m=spread_m, flying=False, glimpsed=seen.last_s - seen.first_s < IN_SIGHT_S)
 
 
 def _body(target: Target) -> Body | None:

@@ -1,5 +1,6 @@
 """The state machine: a table, and two pure functions. It never arms, takes off or lands."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from goosesight.mission.steering import AHEAD, WISHES
 
 GIVES_GROUND_M = 3.0
 SECOND_TRY_S = 10.0  # after a group that could not be confirmed or reached
+STONES_S, STONES_AT_MOST = 120.0, 2
 STOPPING_S = 0.25  # three setpoints, lest one be lost
 
 
@@ -34,8 +36,13 @@ def _try_later(at: Moment) -> Plan:
     return _leave_alone(at, SECOND_TRY_S)
 
 
-def _leave_alone(at: Moment, duration_s: float) -> Plan:
-    cool_down = CoolDown(at.plan.flock, at.now.time_s + duration_s)
+def _write_off(at: Moment) -> Plan:
+    """A bird or two that vanish on a closer look, and not by air, were stones."""
+    return _leave_alone(at, STONES_S, STONES_AT_MOST)
+
+
+def _leave_alone(at: Moment, duration_s: float, most_birds: float = math.inf) -> Plan:
+    cool_down = CoolDown(at.plan.flock, at.now.time_s + duration_s, most_birds)
     return replace(at.plan, cool_downs=(*at.plan.cool_downs, cool_down))
 
 
@@ -75,7 +82,7 @@ TABLE = (
     Rule(("search", "resume"),  Moment.flock_found,     "confirm",  _take_flock),
     Rule(("confirm",),          Moment.flock_gone,      "resume",   _try_later),
     Rule(("confirm",),          Moment.flock_confirmed, "approach"),
-    Rule(("approach", "deter"), Moment.flock_gone,      "retreat"),
+    Rule(("approach", "deter"), Moment.flock_gone,      "retreat",  _write_off),
     Rule(("approach",),         Moment.in_position,     "deter",    _mark_flock),
     Rule(("confirm", "approach"), Moment.overdue,       "retreat",  _try_later),
     Rule(("deter",),            Moment.flock_stays,     "retreat",  _give_up),

@@ -1,5 +1,6 @@
 """What the state machine remembers from one moment to the next."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,6 +16,10 @@ ENABLED: tuple[State, ...] = ("search", *STEERING)
 class CoolDown:
     flock: Flock
     until_s: float
+    most_birds: float = math.inf  # a larger group in that place is another matter
+
+    def covers(self, flock: Flock) -> bool:
+        return len(flock.places_m) <= self.most_birds and any(map(self.flock.reaches, flock.places_m))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ On the map, a place or a velocity is one complex number, north + 1j * east. Its 
 and its `phase` is its bearing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -42,6 +42,7 @@ class Body:
     flying: bool = False
     in_sight: bool = True
     velocity_m_s: Point = 0
+    glimpsed: bool = False  # seen so briefly that it may be a stone: enough to stop for, but not to leave for
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class Situation:
     surveying: bool = False  # the autopilot is in AUTO
     takeover: str | None = None  # why the aircraft is not ours to steer
     blindness: str | None = None  # why perception cannot be relied on
+
+    @cached_property
+    def without_glimpses(self) -> "Situation":
+        return replace(self, people=tuple(one for one in self.people if not one.glimpsed))
 
 
 @dataclass(frozen=True)

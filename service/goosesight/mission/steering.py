@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Callable
 
-from goosesight.mission.limits import limited, room_m
+from goosesight.mission.limits import limited
 from goosesight.mission.plan import Plan, State
 from goosesight.mission.settings import MissionSettings
 from goosesight.mission.situation import Aircraft, Point, Setpoint, Situation, along, unit
@@ -12,6 +12,7 @@ from goosesight.mission.situation import Aircraft, Point, Setpoint, Situation, a
 GAIN_PER_S = 0.7  # of speed, for each metre that is left to go
 HERDING_M_S = 1.2  # a little above a goose's walk
 BACKING_M_S, COMING_M_S = 1.5, 0.5
+GLIDE = 0.5
 RUN_IN_M = 4.0  # beyond the stand-off, where the approach ends
 BEHIND_RAD, ROUND_STEP_RAD = math.radians(25), math.radians(45)
 AHEAD = math.cos(math.radians(40))  # the camera covers the way to either side of the nose by this much
@@ -35,7 +36,10 @@ def _approach(plan: Plan, now: Situation, settings: MissionSettings) -> Setpoint
     aircraft, flock, left_rad = now.aircraft, plan.flock, off_line_rad(plan, now)
     if abs(left_rad) < BEHIND_RAD:
         goal_m = flock.behind(plan.push, settings.standoff_m)
-        return _fly(aircraft, goal_m, settings.deter_height_m, settings.max_speed_m_s, flock.centre_m)
+        # Down a slope, since raw depth allows more speed the higher it is.
+        slope_m = settings.deter_height_m + GLIDE * max(abs(goal_m - aircraft.place_m) - RUN_IN_M, 0)
+        agl_m = min(slope_m, survey_height_m(plan, settings))
+        return _fly(aircraft, goal_m, agl_m, settings.max_speed_m_s, flock.centre_m)
     # Round the flock, high and wide, so that it is not pushed the wrong way meanwhile.
     turn = cmath.rect(1, math.copysign(min(abs(left_rad), ROUND_STEP_RAD), left_rad))
     wide_m = flock.radius_m + settings.standoff_m + RUN_IN_M
@@ -54,10 +58,9 @@ def _retreat(plan: Plan, now: Situation, settings: MissionSettings) -> Setpoint:
     climb_m_s = max(GAIN_PER_S * (survey_height_m(plan, settings) - now.aircraft.agl_m), 0)
     if not now.people:
         return Setpoint(climb_m_s=climb_m_s)
-    # Someone in sight comes before the place where someone was.
-    nearest = min(now.people, key=lambda one: room_m(here_m, one, settings) + one.spread_m)
+    nearest = min(now.people, key=lambda one: abs(here_m - one.place_m))
     away, velocity_m_s = unit(here_m - nearest.place_m), 0j
-    if abs(here_m - nearest.place_m) < settings.berth_m:
+    if abs(here_m - nearest.place_m) < settings.berth_m and not nearest.glimpsed:
         # Aside from their path, or they would drive the aircraft before them across the field.
         path = unit(nearest.velocity_m_s)
         aside = unit(away - path * along(away, path)) * (along(nearest.velocity_m_s, away) > COMING_M_S)

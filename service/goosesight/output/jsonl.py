@@ -18,6 +18,7 @@ def result_line(result: Result, start_ns: int) -> dict[str, Any]:
         "agl_m": result.pose.agl_m if result.pose else None,
         "bad_rows": result.bad_rows,
         "detections": result.detections,
+        "rejected": result.rejected,
         "targets": result.targets,
     }
 

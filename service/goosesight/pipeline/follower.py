@@ -9,6 +9,7 @@ import numpy as np
 from goosesight.core.detections import Detections
 from goosesight.core.frame import Frame
 from goosesight.core.result import Detection
+from goosesight.core.tracking import Expected
 from goosesight.core.units import NS_PER_S, Array
 
 LONGEST_NS = NS_PER_S  # after the detection that a template was cut from
@@ -46,11 +47,15 @@ class Follower:
                 inner_px = box - np.tile(corner, 2)
                 self._templates[seen.target_id] = Template(seen, frame.exposure_ns, green, stride, inner_px)
 
-    def follow(self, frame: Frame, ids: Array, expected: Array) -> Detections:
-        """Those of these tracks that are found near their expected (N, 4) boxes."""
+    def follow(self, frame: Frame, expected: Expected) -> Detections:
+        """Those of these tracks that are found near where they are expected."""
         oldest_ns = frame.exposure_ns - LONGEST_NS
         self._templates = {id: one for id, one in self._templates.items() if one.exposure_ns >= oldest_ns}
-        known = [(id, box) for id, box in zip(ids.tolist(), expected, strict=True) if id in self._templates]
+        known = [
+            (id, box)
+            for id, box in zip(expected.ids.tolist(), expected.boxes, strict=True)
+            if id in self._templates
+        ]
         matches = [
             (id, self._templates[id].seen, *match)
             for id, box in known[:MAX_FOLLOWED]

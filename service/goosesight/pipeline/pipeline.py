@@ -15,7 +15,7 @@ from goosesight.core.pose import Mount, Pose
 from goosesight.core.ranging import Ranged, Ranger
 from goosesight.core.result import Detection, Measures, Result, Step
 from goosesight.core.stereo import clearance_m, surface_depths
-from goosesight.core.tracking import Memory, Tracker
+from goosesight.core.tracking import NOTHING_EXPECTED, Expected, Memory, Tracker
 from goosesight.core.units import NS_PER_S, Array
 from goosesight.core.view import View
 from goosesight.pipeline.reports import detection_records, target_records
@@ -56,17 +56,17 @@ class Pipeline:
             memory.time_ns,
         )
 
-    def expected(self, frame: Frame, pose: Pose | None) -> tuple[Array, Array]:
-        """The tracks' ids, and their boxes in a frame that is yet to be searched; the most pressing first."""
+    def expected(self, frame: Frame, pose: Pose | None) -> Expected:
+        """The tracks in a frame that is yet to be searched."""
         view = self._view(frame, pose)
         if _epoch(view.pose) != _epoch(self._pose):
-            return np.zeros(0, int), np.zeros((0, 4))
+            return NOTHING_EXPECTED
         return self._tracker.expected(frame.exposure_ns, view)
 
     def update(self, step: Step) -> Result:
         step = measured(step)
         assert step.measures is not None
-        frame, faults, view = step.frame, self._faults(step), self._view(step.frame, step.pose)
+        frame, faults, view = step.frame, all_faults(step, self._has_mount), self._view(step.frame, step.pose)
         if _epoch(self._pose) != _epoch(view.pose):
             self._tracker.change_frame(View.of(view.lens, self._mount, self._pose), view)
         self._pose = view.pose
@@ -76,6 +76,7 @@ class Pipeline:
         targets = target_records(
             self._tracker.tracks, view, frame.lens is not None, frame.exposure_ns, self._ttl_s
         )
+        looks = [found for one in (step, *step.late) for found in one.detections]
         return Result(
             frame=frame.index,
             exposure_ns=frame.exposure_ns,
@@ -85,7 +86,8 @@ class Pipeline:
             clearance_m=step.measures.clearance_m,
             pose=view.pose,
             guarded=step.guarded,
-            bad_rows=sum(found.bad_rows for one in (step, *step.late) for found in one.detections),
+            bad_rows=sum(found.bad_rows for found in looks),
+            rejected=tuple(box for found in looks for box in found.rejected),
         )
 
     def _view(self, frame: Frame, pose: Pose | None) -> View:
@@ -132,15 +134,18 @@ class Pipeline:
             found, ranged, points, ranged.possible & ~_covered(found, zones), view
         )
 
-    def _faults(self, step: Step) -> Fault:
-        faults = step.faults
-        if not self._has_mount:
-            faults |= Fault.NO_MOUNT
-        if step.frame.lens is None:
-            faults |= Fault.NO_LENS
-        for found in step.detections:
+
+def all_faults(step: Step, has_mount: bool) -> Fault:
+    """Those that the step was given, and those that it shows."""
+    faults = step.faults
+    if not has_mount:
+        faults |= Fault.NO_MOUNT
+    if step.frame.lens is None:
+        faults |= Fault.NO_LENS
+    for found in step.detections:
+        if found.bad_rows or found.broken:
             faults |= found.fault
-        return faults
+    return faults
 
 
 def measured(step: Step) -> Step:

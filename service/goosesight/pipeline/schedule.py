@@ -11,6 +11,8 @@ from goosesight.core.detections import Region
 from goosesight.core.units import Array
 from goosesight.detection.preprocess import Letterbox
 
+MOSAICS = ((832, 704), (704, 576), (576, 576), (448, 448))  # few, since each needs an engine of its own
+USUAL_MOSAIC = MOSAICS[2]  # about as many pixels as 640x480
 CELL_PX = 64  # a crop: room for a far goose, and for the error of where it is expected
 OVERLAP_PX = 32  # so that what is too small for the reduced view lies whole in some tile
 MARGIN_PX = 6  # a box this near a patch's edge may be cut off by the next frame

@@ -42,6 +42,7 @@ class Box(msgspec.Struct, frozen=True, gc=False):
     target_id: int | None
     score: float
     box_xyxy_px: tuple[float, float, float, float]
+    age_s: float = 0.0  # above 0 it is a box of an earlier picture
 
 
 class _Outcome(msgspec.Struct):

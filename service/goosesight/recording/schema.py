@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from goosesight.core.detections import Detections, Region
+from goosesight.core.detections import Detections, Region, Rejection
 from goosesight.core.frame import Frame, no_pixels
 from goosesight.core.geodesy import Geodetic
 from goosesight.core.health import Fault
@@ -68,6 +68,7 @@ class DetectionsRecord(msgspec.Struct):
     bad_rows: int
     broken: bool
     follows: list[int] | None = None
+    rejected: tuple[Rejection, ...] = ()
 
     @classmethod
     def of(cls, found: Detections, surfaces: Array) -> "DetectionsRecord":
@@ -85,6 +86,7 @@ class DetectionsRecord(msgspec.Struct):
             self.bad_rows,
             self.broken,
             None if self.follows is None else np.array(self.follows, int),
+            self.rejected,
         )
 
 
@@ -145,10 +147,10 @@ class StepRecord(msgspec.Struct):
         surfaces = tuple(np.array(found.surfaces, float).reshape(-1, 2) for found in self.detections)
         detections = tuple(found.detections() for found in self.detections)
         pose, measures = self.pose.pose() if self.pose else None, Measures(surfaces, self.clearance_m)
-        late = tuple(one.step(one._frame(frame.exposure_ns - self.exposure_ns)) for one in self.late)
+        late = tuple(one.step(one.bare_frame(frame.exposure_ns - self.exposure_ns)) for one in self.late)
         return Step(frame, pose, detections, Fault(self.faults), self.guarded, measures, late)
 
-    def _frame(self, moved_ns: int) -> Frame:
+    def bare_frame(self, moved_ns: int = 0) -> Frame:
         return Frame(self.frame, self.exposure_ns + moved_ns, no_pixels(*self.size), self.lens)
 
 

@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 import msgspec
-import numpy as np
 
 from goosesight.core.errors import ConfigError
 from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
-from goosesight.core.units import Array
+from goosesight.core.tracking import NOTHING_EXPECTED, Expected
 from goosesight.detection.detector import Detector
 from goosesight.detection.settings import DetectorSettings
 from goosesight.runtime.scout import Look, Scout
@@ -53,6 +52,19 @@ class Detectors:
         return [scout.detector for scout in self._scouts]
 
     @property
+    def about(self) -> list[dict[str, str | None]]:
+        """What really runs, for a recording."""
+        return [
+            {
+                "file": scout.detector.opened.model.path.name,
+                "sha256": scout.detector.opened.model.sha256,
+                "backend": scout.detector.backend.name,
+                "verifier_sha256": scout.second_look.verifier.sha256 if scout.second_look else None,
+            }
+            for scout in self._scouts
+        ]
+
+    @property
     def faults(self) -> Fault:
         """Of each detector's last run: one that runs seldom is no sounder between its turns."""
         faults = Fault.NONE
@@ -82,8 +94,8 @@ class Detectors:
         """The looks at earlier frames that have ended since the last call."""
         return [look for scout in self._scouts if (look := scout.collect())]
 
-    def detect(self, frame: Frame, expected: Callable[[], Array] = lambda: np.zeros((0, 4))) -> list[Look]:
-        """The looks that were taken at once. `expected` gives the tracks' boxes, the most pressing first."""
+    def detect(self, frame: Frame, expected: Callable[[], Expected] = lambda: NOTHING_EXPECTED) -> list[Look]:
+        """The looks that were taken at once."""
         # Those on the loop first, so that the others work while it waits for the camera.
         in_order = sorted(self._scouts, key=lambda scout: scout.aside)
         return [look for scout in in_order if (look := scout.offer(frame, expected))]

@@ -168,17 +168,9 @@ class Loop:
         return faults | (self.recorder.fault if self.recorder else Fault.NONE)
 
     def _about(self, config: Config) -> dict[str, str]:
-        models = [
-            {
-                "file": one.opened.model.path.name,
-                "sha256": one.opened.model.sha256,
-                "backend": one.backend.name,
-            }
-            for one in self.detectors.each
-        ]
         return {
             "config": msgspec.json.encode(config, enc_hook=str).decode(),
-            "models": msgspec.json.encode(models).decode(),
+            "models": msgspec.json.encode(self.detectors.about).decode(),
             "fps": str(self._source.fps),
             "delay_ns": str(self._delay_ns),
         }

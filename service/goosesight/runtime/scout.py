@@ -15,10 +15,14 @@ from goosesight.core.detections import Detections
 from goosesight.core.errors import ConfigError, DeviceError
 from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
-from goosesight.core.units import NS_PER_MS, NS_PER_S, Array
+from goosesight.core.tracking import NOTHING_EXPECTED, Expected
+from goosesight.core.units import NS_PER_MS, NS_PER_S
 from goosesight.detection.detector import Detector, Spent
 from goosesight.detection.settings import DetectorSettings
+from goosesight.detection.verifier import Verifier
 from goosesight.pipeline.mosaic import Mosaic
+from goosesight.pipeline.schedule import MOSAICS, USUAL_MOSAIC
+from goosesight.pipeline.second_look import SecondLook
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +31,6 @@ EARLY_SHARE = 0.05  # of a period: 10 Hz of a 30 Hz camera is every third frame,
 LOOKS_TO_SWITCH = 3  # that are slower than the camera, or well quicker again
 QUICK_SHARE = 0.7
 STUCK_S, HUNG_S, CLOSING_S = 0.35, 8.0, 0.5
-MOSAICS = ((832, 704), (704, 576), (576, 576), (448, 448))  # few, since each needs an engine of its own
-USUAL_MOSAIC = MOSAICS[2]  # about as many pixels as 640x480
 WEAK_SHARE = 0.5  # of the threshold
 
 
@@ -64,7 +66,9 @@ class Scout:
         self._looked = False
         self._mosaic: Mosaic | None = None
         self._input_size = usual_input(settings)
+        verifier = settings.verifier and Verifier(settings.verifier)
         self.detector = self._open(settings)
+        self.second_look = verifier and SecondLook(verifier, self.detector.roles.target)
         if settings.budget_ms and (size := self._affordable(settings.budget_ms)):
             self._input_size = size
             self._reopen()
@@ -101,16 +105,16 @@ class Scout:
         self._job = None
         return self._noted(job.result())
 
-    def offer(self, frame: Frame, expected: Callable[[], Array]) -> Look | None:
-        """None if it is not due, or has taken the frame to its thread. `expected` gives the tracks' boxes."""
+    def offer(self, frame: Frame, expected: Callable[[], Expected]) -> Look | None:
+        """None if it is not due, or has taken the frame to its thread."""
         if self._job or not self._take_turn(frame.exposure_ns):
             return None
-        boxes = expected() if self._mosaic else None
+        tracks = expected() if self._mosaic or self.second_look else NOTHING_EXPECTED
         if not self.aside:
-            return self._noted(self._look(frame, boxes))
+            return self._noted(self._look(frame, tracks))
         self._job, self._started_s = Future(), time.monotonic()
         threading.Thread(
-            target=self._work, args=(self._job, frame, boxes), name="detector", daemon=True
+            target=self._work, args=(self._job, frame, tracks), name="detector", daemon=True
         ).start()
         return None
 
@@ -151,18 +155,16 @@ class Scout:
         gains = max(affordable_px, math.prod(size)) < width * height and not self.detector.model.fixed_size
         return size if gains or self.settings.tiles else None
 
-    def _look(self, frame: Frame, expected: Array | None = None) -> Look:
+    def _look(self, frame: Frame, expected: Expected = NOTHING_EXPECTED) -> Look:
         started_ns, mosaic = time.perf_counter_ns(), self._mosaic
-        if mosaic and expected is not None and frame.bgr.shape[1::-1] != mosaic.picture_size:  # as on USB 2
+        if mosaic and frame.bgr.shape[1::-1] != mosaic.picture_size:  # as on USB 2
             self._mosaic = mosaic = Mosaic(self.detector, frame.bgr.shape[1::-1], mosaic.input_size)
-        found = (
-            mosaic.detect(frame.bgr, expected)
-            if mosaic and expected is not None
-            else self.detector.detect(frame.bgr)
-        )
+        found = mosaic.detect(frame.bgr, expected.boxes) if mosaic else self.detector.detect(frame.bgr)
+        if self.second_look:
+            found = self.second_look(frame.bgr, found, expected)
         return Look(frame, found, self.detector.spent, time.perf_counter_ns() - started_ns)
 
-    def _work(self, job: "Future[Look]", frame: Frame, expected: Array | None) -> None:
+    def _work(self, job: "Future[Look]", frame: Frame, expected: Expected) -> None:
         try:
             job.set_result(self._look(frame, expected))
         except Exception as error:  # raised again on the loop

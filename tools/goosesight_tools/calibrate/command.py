@@ -127,8 +127,10 @@ def _survey(
 
         def detect(frame: Frame) -> Sequence[Detections]:
             if recorded:
-                return [found.detections() for found in recorded.step(frame.index).detections]
-            return detectors.detect(frame) if frame.has_pixels else ()
+                return [
+                    one.detections() for one in recorded.step(frame.index).detections if one.follows is None
+                ]
+            return [look.detections for look in detectors.detect(frame)] if frame.has_pixels else ()
 
         return take_survey(frames, sampler, kinds, detect)
 

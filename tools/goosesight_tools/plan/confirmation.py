@@ -3,6 +3,9 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from goosesight.core import tracking
 from goosesight.core.units import NS_PER_S
@@ -52,9 +55,7 @@ class Watch:
                     after[round(evidence, 3), unseen] += share
         return after, won, lost
 
-    @property
+    @cached_property
     def _hit_weight(self) -> float:
-        score = min(self.min_score, 0.99)
-        weight = math.log(score / (1 - score)) + tracking.HIT_BOOST
         # Rounded down, which errs on the safe side and keeps the kinds of track few.
-        return math.floor(10 * min(max(weight, tracking.WEAKEST_HIT), tracking.STRONGEST_HIT)) / 10
+        return math.floor(10 * float(tracking.hit_weight(np.array(self.min_score)))) / 10

@@ -12,6 +12,7 @@ from goosesight.detection.card import Card, find_card, network_zoom
 from goosesight.detection.model import Model, read_model
 from goosesight.detection.roles import assign_roles
 from goosesight.detection.settings import DetectorSettings
+from goosesight.pipeline.schedule import MOSAICS, USUAL_MOSAIC, Schedule
 from goosesight_tools.plan.acuity import Acuity
 from goosesight_tools.plan.confirmation import Watch
 from goosesight_tools.plan.patch import Patch, dip_rad
@@ -24,8 +25,6 @@ DAYLIGHT_SHUTTER_MS = 4.0
 BLUR_SHARE = 0.1  # of the animal, that it may be smeared by: the ladder's photos are sharp
 LEAST_DIP_DEG, OVERHEAD_DIP_DEG = 10, 60
 LOW_HEIGHT_M, LOW_RATE_HZ = 4.0, 5.0
-# A larger picture is searched tile by tile, and a candidate is then followed on every look.
-UNTILED_PIXELS, REVISIT_LOOKS = 640 * 480, 6
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ class Sight:
     reach_m: float
 
     @classmethod
-    def of(cls, lens: Lens, model: Model, acuity: Acuity, animal_m: float) -> "Sight":
-        zoom, px_at_1_m = network_zoom(model, lens.width, lens.height), animal_m * lens.fx
+    def of(cls, lens: Lens, zoom: float, acuity: Acuity, animal_m: float) -> "Sight":
+        px_at_1_m = animal_m * lens.fx
         return cls(
             mode=(lens.width, lens.height),
             mrad_per_px=1000 / lens.fx,
@@ -145,11 +144,21 @@ def plan_survey(config: Config, wishes: Wishes) -> Plan:
     camera, (settings, model) = config.camera, _seeker(config)
     card, lens = find_card(model), _lens(config, wishes)
     acuity = Acuity.of(model, card, wishes.recall, wishes.min_px)
-    sight = Sight.of(lens, model, acuity, wishes.animal_m)
+    sight = Sight.of(
+        lens, 1.0 if settings.tiles else network_zoom(model, lens.width, lens.height), acuity, wishes.animal_m
+    )
     lines = Lines.of(lens, camera.mount or USUAL_MOUNT, sight.reach_m, wishes)
     rate_hz = min(camera.fps, settings.rate_hz or camera.fps)
-    tiled = model.fixed_size is None and lens.width * lens.height > UNTILED_PIXELS
-    watch = Watch(acuity.recall, model.min_score, rate_hz, REVISIT_LOOKS if tiled else 1)
+    # With a budget, the mosaic depends on the computer: the smallest is assumed.
+    mosaic = (
+        MOSAICS[-1]
+        if settings.budget_ms and not model.fixed_size
+        else USUAL_MOSAIC
+        if settings.tiles
+        else None
+    )
+    revisit = len(Schedule((lens.width, lens.height), model.fixed_size or mosaic).tiles) if mosaic else 1
+    watch = Watch(acuity.recall, model.min_score, rate_hz, revisit)
     pace = Pace.of(watch, lines, camera.max_shutter_ms or DAYLIGHT_SHUTTER_MS, wishes)
     links = [Traffic.of(link, camera.fps, wishes.animals) for link in config.mavlink.link]
     notes = [

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from goosesight.mavlink import codec, landing_target
-from goosesight.mavlink.sender import EMPTY_PACKET_BYTES, SERIAL_SHARE
+from goosesight.mavlink.sender import EMPTY_PACKET_BYTES, budget_bytes_per_s
 from goosesight.mavlink.settings import LinkSettings
-from goosesight.mavlink.urls import parse_url
 from goosesight.mavlink.wire import SERVICE, Wire, heartbeat
 
 
@@ -24,9 +23,9 @@ class Traffic:
         result_bytes = packets * EMPTY_PACKET_BYTES + targets * codec.RECORD.size
         result_bytes += landing_target.PACKET_BYTES * (link.landing_target and animals > 0)
         heartbeat_bytes = len(Wire(1, SERVICE).pack(heartbeat()))
-        capacity = parse_url(link.url).bytes_per_s
-        budget = link.max_bytes_per_s or (capacity * SERIAL_SHARE if capacity else None)
-        return cls(link.url, targets, rate_hz, rate_hz * result_bytes + heartbeat_bytes, budget)
+        return cls(
+            link.url, targets, rate_hz, rate_hz * result_bytes + heartbeat_bytes, budget_bytes_per_s(link)
+        )
 
     @property
     def fits(self) -> bool:

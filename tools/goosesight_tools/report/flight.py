@@ -9,6 +9,7 @@ from goosesight.core.errors import GoosesightError
 from goosesight.core.health import Fault
 from goosesight.core.pose import Mount
 from goosesight.core.units import NS_PER_S, Vector3
+from goosesight.pipeline.pipeline import all_faults
 from goosesight.recording.reader import Diagnosis, Event, Loss, Recorded, Traffic, read_about
 from goosesight.recording.schema import StepRecord
 from goosesight_tools.report.route import Route
@@ -84,9 +85,4 @@ class FlightLog:
         self.thumbnails.add(t_s, recorded)
 
     def _faults(self, step: StepRecord) -> Fault:
-        """A step holds the faults that the pipeline was given, and not those that it found."""
-        faults = step.faults | Fault.NO_MOUNT * (self.mount is None) | Fault.NO_LENS * (step.lens is None)
-        for found in step.detections:
-            if found.bad_rows or found.broken:
-                faults |= found.detections().fault
-        return Fault(faults)
+        return all_faults(step.step(step.bare_frame()), self.mount is not None)

@@ -27,6 +27,7 @@ class Thumbnails:
             (box.target_id, box, worth)
             for box in recorded.boxes
             if box.target_id
+            and not box.age_s
             and (worth := _worth(box, recorded.step.size)) > BETTER * self._worth.get(box.target_id, 0)
         ]
         first = any(track not in self.jpegs for track, _, _ in better)

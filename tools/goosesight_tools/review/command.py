@@ -1,7 +1,6 @@
 """The command line of `goosesight review`."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -9,13 +8,10 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from goosesight.cli import options
-from goosesight.cli.replay import RERUN_OPTIONS, _as_flown
+from goosesight.cli.opening import Opened
 from goosesight.config import Config
 from goosesight.core.errors import GoosesightError
 from goosesight.runtime.loop import Loop
-from goosesight.runtime.source import Source, clip_source
-from goosesight.sources.flight import Flight
-from goosesight.sources.open import open_clip
 from goosesight_tools.datasets.outputs import check_fresh_folder, make_folder
 from goosesight_tools.review.cases import REASONS, Case, Cases
 from goosesight_tools.review.folder import flight_name, write_review
@@ -47,11 +43,11 @@ def review(
     SOURCE is whatever `replay` takes. To see near misses too, lower --min-score.
     """
     check_fresh_folder(out, NEW_FOLDER)
-    config, feed, frame_count = _open(config, source, intrinsics, rerun)
+    opened = Opened.of(config, source)
     cases, frames, flight = Cases(max_crops), Frames(max_frames), None
-    with Loop(config.with_links(), feed) as loop, logging_redirect_tqdm():
+    with Loop(opened.config.with_links(), opened.source(source)) as loop, logging_redirect_tqdm():
         make_folder(out)
-        for outcome in tqdm(loop, total=frame_count, unit="frame", leave=False, disable=None):
+        for outcome in tqdm(loop, total=opened.clip.frame_count, unit="frame", leave=False, disable=None):
             cases.add(seen := Sightings.of(outcome))
             frames.add(seen)
             if flight is None and seen.bgr is not None:
@@ -62,20 +58,6 @@ def review(
     check_fresh_folder(out, NEW_FOLDER)  # minutes have passed
     write_review(out, flight, chosen, picked)
     click.echo(_summary(out, cases.count, chosen, len(picked)))
-
-
-def _open(
-    config: Config, path: Path, intrinsics: Path | None, rerun: bool
-) -> tuple[Config, Source, int | None]:
-    """As `replay` does: a recording gives its own steps, unless an option asks for other detections."""
-    if path.suffix.lower() != ".mcap" or intrinsics:
-        clip = open_clip(path, intrinsics)
-        return config, clip_source(clip, path), clip.frame_count
-    flight, given = Flight(path), click.get_current_context().params
-    rerun = rerun or any(given.get(name) for name in RERUN_OPTIONS)
-    config = config if given["config_path"] else _as_flown(config, flight, path)
-    feed = clip_source(flight.clip(for_detecting=rerun), path)
-    return config, feed if rerun else replace(feed, steps=flight.step), None
 
 
 def _summary(out: Path, count: int, chosen: list[Case], frames: int) -> str:

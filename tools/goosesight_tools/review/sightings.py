@@ -30,15 +30,24 @@ class Sightings:
     @classmethod
     def of(cls, outcome: Outcome) -> "Sightings":
         frame, result = outcome.frame, outcome.result
-        boxes = np.reshape([one.box_xyxy_px for one in result.detections], (-1, 4))
-        rows = _without_doubles(result.detections, boxes)
+        own = tuple(one for one in result.detections if not one.age_s)  # a late box is of another picture
+        boxes = np.reshape([one.box_xyxy_px for one in own], (-1, 4))
+        rows = _without_doubles(own, boxes)
         return cls(
             frame=frame.index,
             exposure_ns=frame.exposure_ns,
             bgr=frame.bgr if frame.has_pixels else None,
-            detections=[result.detections[row] for row in rows],
+            detections=[own[row] for row in rows],
             boxes=boxes[rows],
-            disputed=disputed(boxes[rows], outcome.step.detections),
+            disputed=disputed(
+                boxes[rows],
+                [
+                    found
+                    for one in (outcome.step, *outcome.step.late)
+                    for found in one.detections
+                    if found.follows is None
+                ],
+            ),
             coasting=[target.id for target in result.targets if target.coasting],
         )
 

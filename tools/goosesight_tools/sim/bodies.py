@@ -16,6 +16,7 @@ Colour = tuple[float, float, float]  # blue, green, red
 Part = tuple[float, ...]
 
 # The truth gives this point of each animal, at scale 1: the middle of its trunk.
+LOOK_ALIKE_SHARES = (0.5, 0.25, 0.1, 0.05, 0.1)  # rocks, bushes, logs, posts and litter
 CENTRE_HEIGHT_M = {"goose": 0.30, "person": 0.90, "dog": 0.42}
 SIDES = (-1, 1)
 
@@ -54,9 +55,9 @@ def body(label: str, colours: Sequence[Colour], posture: Posture) -> Ellipsoids:
     return _ellipsoids(build(colours, posture))
 
 
-def look_alike(rng: np.random.Generator) -> Ellipsoids:
+def look_alike(rng: np.random.Generator, shares: Sequence[float] = LOOK_ALIKE_SHARES) -> Ellipsoids:
     """A rock, a tuft or bush, a log, a post or litter: about the size of an animal, and often its colour."""
-    kind = rng.choice(["rock", "bush", "log", "post", "litter"], p=[0.5, 0.25, 0.1, 0.05, 0.1])
+    kind = rng.choice(["rock", "bush", "log", "post", "litter"], p=shares)
     if kind == "log":
         half_m, radius_m = rng.uniform(0.3, 0.9), rng.uniform(0.05, 0.14)
         return _ellipsoids([_blob((0, 0, -radius_m / 2), (half_m, radius_m, radius_m), (55, 78, 102), 0.3)])

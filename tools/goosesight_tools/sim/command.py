@@ -11,7 +11,7 @@ import msgspec
 from click.core import ParameterSource
 
 from goosesight.cli import options
-from goosesight.cli.run import serve
+from goosesight.cli.run import Address, preview_option, serve
 from goosesight.config import Config
 from goosesight.core.errors import GoosesightError
 from goosesight.core.pose import Mount
@@ -19,6 +19,7 @@ from goosesight.core.units import Vector3
 from goosesight.recording.shelf import Shelf
 from goosesight.runtime.outputs import Outputs, open_lines
 from goosesight_tools.sim.debrief import fly_sortie, summary
+from goosesight_tools.sim.field import SITES
 from goosesight_tools.sim.folder import write_folder
 from goosesight_tools.sim.live import LiveSimulation
 from goosesight_tools.sim.scenario import FLIGHTS, Scenario
@@ -29,9 +30,10 @@ log = logging.getLogger(__name__)
 
 USUAL = Scenario()
 SERVICE = {"config_path", "model", "target", "min_score", "backend", "jsonl", "video", "record"}
-SORTIE = {"json", "chart", "nesting"}
+LIVE = {"mavlink", "preview"}
+SORTIE = {"json", "chart", "site"}
 SCRIPT = {"goose_speed_m_s", "takeoffs", "flight", "slant_range_m", "yaw_rate_deg_s", "pose_rate_hz"}
-NOT_FOR = {"a folder": SERVICE | SORTIE | {"mavlink"}, "--live": SORTIE, "--mission": SCRIPT | {"mavlink"}}
+NOT_FOR = {"a folder": SERVICE | SORTIE | LIVE, "--live": SORTIE, "--mission": SCRIPT | LIVE}
 
 
 def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[Any], Any]:
@@ -64,7 +66,7 @@ def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[An
 @click.option(
     "--mission", is_flag=True, help="Let the mission fly a sortie, by default at 10 fps for up to 400 s."
 )
-@click.option("--nesting", is_flag=True, help="The sortie's geese will not leave.")
+@click.option("--site", type=click.Choice(SITES), default="lawn", show_default=True, help="Of the sortie.")
 @click.option("--json", type=options.PATH, help="Write the sortie's verdict; - is standard output.")
 @click.option("--map", "chart", type=options.PATH, help="Draw the sortie in this .png file.")
 @options.configured
@@ -72,6 +74,7 @@ def _field(flag: str, name: str, meaning: str, kind: Any = None) -> Callable[[An
 @options.jsonl
 @options.video
 @options.record
+@preview_option
 def sim(config: Config, out: Path | None, live: bool, mission: bool, mount: Vector3, **others: Any) -> None:
     """Write a simulated flight to the folder OUT, feed the service with --live, or fly a --mission."""
     if live + mission + (out is not None) != 1:
@@ -87,10 +90,10 @@ def sim(config: Config, out: Path | None, live: bool, mission: bool, mount: Vect
         write_folder(Simulation(scenario), out)
         log.info("next: goosesight replay %s --config %s", out, out / "config.toml")
     elif live:
-        _serve(scenario, config, *(others[name] for name in ("mavlink", "jsonl", "video", "record")))
+        _serve(scenario, config, **{name: value for name, value in others.items() if name not in SORTIE})
     else:
-        del others["mavlink"]
-        _fly(Sortie(scenario, config, others.pop("nesting")), **others)
+        del others["mavlink"], others["preview"]
+        _fly(Sortie(scenario, config, others.pop("site")), **others)
 
 
 def _given(use: str) -> set[str]:
@@ -113,11 +116,18 @@ def _serve(
     jsonl: Path | None,
     video: Path | None,
     record: Path | None,
+    preview: Address | None,
 ) -> None:
     outputs = Outputs(jsonl, video, scenario.fps)
     shelf = Shelf(config.recorder, record) if record else None
     with LiveSimulation(Simulation(scenario), config.mavlink.system) as flight:
-        serve(scenario.applied_to(config).with_links(flight.url, *mavlink), flight.source(), outputs, shelf)
+        serve(
+            scenario.applied_to(config).with_links(flight.url, *mavlink),
+            flight.source(),
+            outputs,
+            shelf,
+            preview,
+        )
 
 
 def _fly(sortie: Sortie, json: Path | None, **outputs: Path | None) -> None:

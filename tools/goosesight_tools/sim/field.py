@@ -8,12 +8,16 @@ import numpy as np
 from goosesight.core.rotations import matrix_from_rpy
 from goosesight.core.units import Array
 from goosesight_tools.sim.animals import Animal, Intent
+from goosesight_tools.sim.bodies import LOOK_ALIKE_SHARES
 from goosesight_tools.sim.habits import Stroll, Wander, Wariness, Wary, level_direction
 from goosesight_tools.sim.scenario import Scenario
 from goosesight_tools.sim.scene import GRAZING_RADIUS, child_rng
 from goosesight_tools.sim.terrain import park
 from goosesight_tools.sim.world import Light, World, flock_places, scenery
 
+# A lawn has stones, tufts and litter. Rough ground has logs and posts too. From nests, no goose leaves.
+SITES = ("lawn", "rough", "nests")
+MOWN_SHARES = (0.58, 0.3, 0.0, 0.0, 0.12)
 # Along the survey's lines, and across them towards the pond.
 FENCE_M = np.array([(-38, -28, 0), (38, -28, 0), (38, 18, 0), (26, 28, 0), (-38, 28, 0)])
 SURVEY_M = np.array([(-30, -9, -10), (26, -9, -10), (26, 9, -10), (-30, 9, -10)])
@@ -22,18 +26,19 @@ SHORE_M = 30.0
 FLOCKS_WITHIN_M, FLOCKS_APART_M = (20, 13, 0), 16.0
 LOOK_ALIKES, LOOK_ALIKES_WITHIN_M = 60, (48, 30, 0)  # as dense as in a scripted flight
 WALK_FROM_M, WALK_STARTS_S = 45.0, (0.0, 30.0)
+WALKS_END_S = 90.0
 DOG_ROAMS_M = 5.0
 
 
 class Field:
-    """`threat_ned_m` tells the geese where the aircraft is. Nesting geese stay whatever it does."""
+    """`threat_ned_m` tells the geese where the aircraft is. `site` is one of SITES."""
 
     def __init__(
         self,
         scenario: Scenario,
         seeds: np.random.SeedSequence,
         threat_ned_m: Callable[[], Array],
-        nesting: bool = False,
+        site: str = "lawn",
     ) -> None:
         ground, self._rng = map(np.random.default_rng, seeds.spawn(2))
         bearing_rad = ground.uniform(0, math.tau)
@@ -41,11 +46,13 @@ class Field:
         self.fence_ned_m, self.survey_ned_m = self._placed(FENCE_M), self._placed(SURVEY_M)
         self.world = World(park(ground, SHORE_M, bearing_rad + math.pi / 2), Light.random(ground, spread=0))
         strewn_m = ground.uniform(-1, 1, (LOOK_ALIKES, 3)) * LOOK_ALIKES_WITHIN_M
-        self.world.scenery = scenery(self._placed(strewn_m), ground)
+        self.world.scenery = scenery(
+            self._placed(strewn_m), ground, LOOK_ALIKE_SHARES if site == "rough" else MOWN_SHARES
+        )
         first = round(scenario.geese * self._rng.choice([1, self._rng.uniform(0.3, 0.7)]))
         homes_m = self._homes_m()
         for count, home_m in zip((first, scenario.geese - first), homes_m, strict=True):
-            self._add_flock(count, home_m, scenario.spacing_m, None if nesting else threat_ned_m)
+            self._add_flock(count, home_m, scenario.spacing_m, None if site == "nests" else threat_ned_m)
         self._add_walkers(scenario.people, scenario.dogs, homes_m[0])
 
     def _placed(self, field_m: Array) -> Array:

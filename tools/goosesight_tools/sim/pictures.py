@@ -20,7 +20,6 @@ STREAM = 1  # keeps a picture apart from the flight that has the same seed
 PITCH_DEG = (-90, -15)
 RANGE_M = (3, 35)  # to the ground at the picture's centre; no animal is placed much farther than the limit
 EMPTY_SHARE = 0.12
-CLUTTER = (1, 5)  # half the pictures are thick with look-alikes, or bushes are learnt as dogs
 LEAST_SHARE_IN_VIEW = 0.3  # an animal that the picture's edge cuts down to less is left out of the scene
 
 
@@ -31,8 +30,7 @@ def labelled_picture(seed: int, width: int = 640, height: int = 480) -> tuple[Ar
     pose = _viewpoint(renderer.mount, rng)
     base = str(rng.choice(list(COVERS))) if rng.random() < 0.55 else None
     world = World(park(rng, rng.uniform(-2, 36), base=base), Light.random(rng, spread=1))
-    strewn = int(rng.integers(0, 16) * rng.choice(CLUTTER))
-    world.scenery = scenery(_ground_in_view(renderer, pose, strewn, rng), rng)
+    world.scenery = scenery(_ground_in_view(renderer, pose, int(rng.integers(0, 16)), rng), rng)
 
     animals = [] if rng.random() < EMPTY_SHARE else _animals(renderer, pose, rng)
     whole = renderer.boxes([animal.shape() for animal in animals], pose)

@@ -22,7 +22,7 @@ from goosesight.runtime.source import Source, Tap
 from goosesight_tools.sim.arducopter import ArduCopter
 from goosesight_tools.sim.autopilot import ORIGIN
 from goosesight_tools.sim.copter import LOITER, Copter
-from goosesight_tools.sim.field import SURVEY_M_S, Field
+from goosesight_tools.sim.field import SURVEY_M_S, WALKS_END_S, Field
 from goosesight_tools.sim.flight import PoseNoise
 from goosesight_tools.sim.referee import Referee
 from goosesight_tools.sim.scenario import Scenario
@@ -39,12 +39,12 @@ USUAL_SORTIE = Scenario(duration_s=400, fps=10, pose_noise=True)  # a mission st
 class Sortie:
     """To the service it is the camera, the links and the clock. Its `config` has the fence and the mount."""
 
-    def __init__(self, scenario: Scenario, config: Config, nesting: bool = False) -> None:
+    def __init__(self, scenario: Scenario, config: Config, site: str = "lawn") -> None:
         field_seed, wind_seed, noise_seed, sensor_seed = np.random.SeedSequence(
             [STREAM, scenario.seed]
         ).spawn(4)
         self.scenario, self.now_ns = scenario, 0
-        self.field = Field(scenario, field_seed, lambda: self.copter.position_ned_m, nesting)
+        self.field = Field(scenario, field_seed, lambda: self.copter.position_ned_m, site)
         self.config = config = _fenced(scenario.applied_to(config), self.field).with_links(config.mission.url)
         self.copter: Copter = Copter(
             list(self.field.survey_ned_m), SURVEY_M_S, np.random.default_rng(wind_seed)
@@ -64,9 +64,9 @@ class Sortie:
 
     @property
     def over(self) -> bool:
-        """The field has been surveyed and is clear, or the time is up."""
-        done = self.copter.laps and self.mission.plan.state == "search" and not self.referee.geese_left
-        return bool(done) or self.now_ns >= to_ns(self.scenario.duration_s)
+        """The walkers have crossed, the field is clear and the survey goes on; or the time is up."""
+        done = self.copter.time_s > WALKS_END_S and self.mission.plan.state == "search" and not self.referee.geese_left
+        return done or self.now_ns >= to_ns(self.scenario.duration_s)
 
     def source(self) -> Source:
         size = (self.scenario.width, self.scenario.height)

@@ -1,6 +1,7 @@
 """Everything that a camera could see: ground, light, scenery and animals. It knows of no aircraft."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -9,7 +10,7 @@ import numpy as np
 from goosesight.core.rotations import matrix_from_rpy
 from goosesight.core.units import Array
 from goosesight_tools.sim.animals import Animal, Intent
-from goosesight_tools.sim.bodies import look_alike
+from goosesight_tools.sim.bodies import LOOK_ALIKE_SHARES, look_alike
 from goosesight_tools.sim.ellipsoids import Ellipsoids
 from goosesight_tools.sim.terrain import Terrain
 
@@ -53,10 +54,14 @@ class World:
         self.time_s += dt_s
 
 
-def scenery(places_ned_m: Array, rng: np.random.Generator) -> list[Ellipsoids]:
+def scenery(
+    places_ned_m: Array, rng: np.random.Generator, shares: Sequence[float] = LOOK_ALIKE_SHARES
+) -> list[Ellipsoids]:
     """A look-alike at each of (N, 3) places."""
     turns = [matrix_from_rpy(0, 0, yaw_rad) for yaw_rad in rng.uniform(0, math.tau, len(places_ned_m))]
-    return [look_alike(rng).mapped(turn, place) for turn, place in zip(turns, places_ned_m, strict=True)]
+    return [
+        look_alike(rng, shares).mapped(turn, place) for turn, place in zip(turns, places_ned_m, strict=True)
+    ]
 
 
 def flock_places(count: int, spacing_m: float, rng: np.random.Generator) -> Array:

@@ -22,7 +22,7 @@ MAX_ZOOM = 1.6
 DISGUISED = 0.2  # of whatever holds no target
 # Mean pastes on a crowded canvas.
 TARGET_PHOTOS, OTHER_PHOTOS, TARGET_CUTOUTS, OTHER_CUTOUTS, BLOBS, MINED = 7.0, 5.0, 2.0, 2.5, 1.5, 3.0
-SIMULATED = 1.2  # of each class
+SIMULATED = 0.8  # of each class
 
 
 class Composer:
