@@ -26,9 +26,10 @@ class Candidates:
 
 
 class Decoder:
-    def __init__(self, model: Model, roles: Roles) -> None:
+    def __init__(self, model: Model, roles: Roles, min_scores: Array) -> None:
+        """`min_scores` has a threshold for each class."""
         self._layout = model.layout
-        self._min_score = model.min_score
+        self._min_scores, self._min_score = min_scores, float(min_scores.min())
         self._keep_clear = np.array([name in roles.keep_clear for name in model.names])
         self._kept = self._keep_clear | [name in roles.target for name in model.names]
         self._kept_classes = np.flatnonzero(self._kept)
@@ -73,14 +74,15 @@ class Decoder:
         """A row counts as its best class, and also as any keep-clear class that passes the threshold."""
         finite = np.isfinite(boxes.sum(axis=1) + scores.sum(axis=1))
         eligible = self._keep_clear | (self._kept & (scores == scores.max(axis=1, keepdims=True)))
-        rows, classes = np.nonzero(eligible & (scores >= self._min_score) & finite[:, None])
+        rows, classes = np.nonzero(eligible & (scores >= self._min_scores) & finite[:, None])
         return Candidates(boxes[rows], scores[rows, classes], classes, int((~finite).sum()), total_rows)
 
     def _end_to_end(self, table: Array) -> Candidates:
         rows = table[~(table[:, 4] < self._min_score)].astype(np.float64)
         sound = np.isfinite(rows.sum(axis=1)) & (rows[:, 5] >= 0) & (rows[:, 5] < len(self._kept))
         rows = rows[sound]
-        rows = rows[self._kept[rows[:, 5].astype(int)]]
+        classes = rows[:, 5].astype(int)
+        rows = rows[self._kept[classes] & (rows[:, 4] >= self._min_scores[classes])]
         return Candidates(rows[:, :4], rows[:, 4], rows[:, 5].astype(int), int((~sound).sum()), len(table))
 
 

@@ -16,6 +16,7 @@ from goosesight.detection.preprocess import Preprocessor
 from goosesight.detection.roles import assign_roles
 from goosesight.detection.settings import DetectorSettings
 
+GUARD_SHARE = 0.75  # of the threshold: a dog that is missed costs more than a stop for a stone
 MAX_DETECTIONS = 500  # a frame; bounds the work of every later stage
 
 
@@ -40,9 +41,11 @@ class Detector:
         self.model = read_model(settings.model, settings)
         self.roles = assign_roles(self.model, settings)
         self.spent = Spent()
-        self._decode = Decoder(replace(self.model, min_score=weak_share * self.model.min_score), self.roles)
         self._labels = np.array(self.model.names, object)
         self._keep_clear = np.array([name in self.roles.keep_clear for name in self.model.names])
+        usual = self.model.min_score * (GUARD_SHARE if settings.guard else 1)
+        self._keep_clear_min_score = settings.keep_clear_min_score or usual
+        self._decode = Decoder(self.model, self.roles, weak_share * self.min_scores(self._keep_clear))
         self._size: tuple[int, int] | None = None
         self._preprocess: Preprocessor | None = None
         self._ready = self.model.input_size(*picture_size)
@@ -55,6 +58,10 @@ class Detector:
     def __exit__(self, *_: object) -> None:
         self._preprocess = None  # it holds a view of the back end's memory
         self.backend.close()
+
+    def min_scores(self, keep_clear: Array) -> Array:
+        """The threshold for each of some boxes or classes, by its role."""
+        return np.where(keep_clear, self._keep_clear_min_score, self.model.min_score)
 
     def detect(self, bgr: Array, regions: Sequence[Region] | None = None) -> Detections:
         """Search each region of a (height, width, 3) image, or all of it. The best boxes come first."""

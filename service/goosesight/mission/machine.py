@@ -11,7 +11,7 @@ from goosesight.mission.limits import limited
 from goosesight.mission.plan import ENABLED, STEERING, CoolDown, Plan, State
 from goosesight.mission.settings import MissionSettings
 from goosesight.mission.situation import Setpoint, Situation, along, unit
-from goosesight.mission.steering import AHEAD, WISHES
+from goosesight.mission.steering import AHEAD, turning, wish
 
 GIVES_GROUND_M = 3.0
 SECOND_TRY_S = 10.0  # after a group that could not be confirmed or reached
@@ -108,7 +108,7 @@ def advance(plan: Plan, now: Situation, settings: MissionSettings) -> Plan:
 def setpoint(plan: Plan, now: Situation, settings: MissionSettings) -> Setpoint | None:
     """None where the aircraft is not ours to steer."""
     if plan.state in STEERING:
-        return limited(WISHES[plan.state](plan, now, settings), now, settings)
+        return limited(wish(plan, now, settings), now, settings)
     stopping = plan.state == "off" and plan.stops and now.time_s - plan.since_s < STOPPING_S
     return Setpoint() if stopping else None
 
@@ -118,6 +118,8 @@ def _noted(plan: Plan, now: Situation, settings: MissionSettings) -> Plan:
     plan = replace(plan, cool_downs=tuple(left for left in plan.cool_downs if left.until_s > now.time_s))
     if plan.state == "search" and now.surveying:
         return replace(plan, left_at=now.aircraft)
+    if turning(plan, now, settings):
+        plan = replace(plan, turned_s=now.time_s)
     if plan.state not in ENGAGED:
         return plan
     groups = flocks_of(bird.place_m for bird in now.birds if not bird.flying)

@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable
 
 from goosesight.mission.limits import limited
-from goosesight.mission.plan import Plan, State
+from goosesight.mission.plan import STEERING, Plan, State
 from goosesight.mission.settings import MissionSettings
 from goosesight.mission.situation import Aircraft, Point, Setpoint, Situation, along, unit
 
 GAIN_PER_S = 0.7  # of speed, for each metre that is left to go
 HERDING_M_S = 1.2  # a little above a goose's walk
 BACKING_M_S, COMING_M_S = 1.5, 0.5
+LOOK_S = 2.0
 GLIDE = 0.5
 RUN_IN_M = 4.0  # beyond the stand-off, where the approach ends
 BEHIND_RAD, ROUND_STEP_RAD = math.radians(25), math.radians(45)
@@ -76,11 +77,9 @@ def _resume(plan: Plan, now: Situation, settings: MissionSettings) -> Setpoint:
 
 
 def _fly(aircraft: Aircraft, goal_m: Point, agl_m: float, speed_m_s: float, watched_m: Point) -> Setpoint:
-    """It waits for the nose to come round, so that it sees where it is going."""
-    way_m, heading = goal_m - aircraft.place_m, unit(watched_m - aircraft.place_m)
-    turned = along(heading, aircraft.heading) > AHEAD
-    velocity_m_s = unit(way_m) * min(GAIN_PER_S * abs(way_m), speed_m_s) * turned
-    return Setpoint(velocity_m_s, GAIN_PER_S * (agl_m - aircraft.agl_m) * turned, heading)
+    way_m = goal_m - aircraft.place_m
+    velocity_m_s = unit(way_m) * min(GAIN_PER_S * abs(way_m), speed_m_s)
+    return Setpoint(velocity_m_s, GAIN_PER_S * (agl_m - aircraft.agl_m), unit(watched_m - aircraft.place_m))
 
 
 WISHES: dict[State, Callable[[Plan, Situation, MissionSettings], Setpoint]] = {
@@ -90,3 +89,16 @@ WISHES: dict[State, Callable[[Plan, Situation, MissionSettings], Setpoint]] = {
     "retreat": _retreat,
     "resume": _resume,
 }
+
+
+def turning(plan: Plan, now: Situation, settings: MissionSettings) -> bool:
+    steers = plan.state in STEERING and plan.state != "retreat"
+    heading = WISHES[plan.state](plan, now, settings).heading if steers else None
+    return heading is not None and along(heading, now.aircraft.heading) < AHEAD
+
+
+def wish(plan: Plan, now: Situation, settings: MissionSettings) -> Setpoint:
+    """After a turn it looks before it goes, so that the guard has had time to see what is ahead."""
+    wished = WISHES[plan.state](plan, now, settings)
+    looking = now.time_s - plan.turned_s < LOOK_S or turning(plan, now, settings)
+    return Setpoint(heading=wished.heading) if looking and plan.state != "retreat" else wished

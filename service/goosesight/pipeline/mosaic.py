@@ -64,7 +64,7 @@ class Mosaic:
         cut = ((np.abs(seen - window) < SEAM_PX) & (region != (0, 0, *self.picture_size))).any(axis=1)
         inside = 2 * shared.max(axis=1) > geometry.areas(found.boxes)
         coarse = (origin == 0) & (geometry.sizes(seen).max(axis=1) < LEAST_REDUCED_PX)
-        sure = inside & (found.scores >= self._detector.model.min_score)
+        sure = inside & (found.scores >= self._detector.min_scores(found.keep_clear))
         # Half a person at a tile's edge is a person. Half a goose will be whole in a crop.
         sure &= np.where(found.keep_clear, ~cut | (origin == 1), ~cut & ~coarse)
         self._suspects = boxes[inside & ~sure]
