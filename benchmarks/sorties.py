@@ -18,7 +18,9 @@ def fly(seed: int, options: list[str]) -> dict:
     command = [sys.executable, "-m", "goosesight", "sim", "--mission", f"--seed={seed}", "--json=-", *options]
     verdict = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     verdict["wall_s"] = round(time.monotonic() - started_s)
-    print(seed, *(f"{name} {verdict[name]}" for name in (*COUNTS, *LEAST, "duration_s", "wall_s")), flush=True)
+    print(
+        seed, *(f"{name} {verdict[name]}" for name in (*COUNTS, *LEAST, "duration_s", "wall_s")), flush=True
+    )
     return verdict
 
 

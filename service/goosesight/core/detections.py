@@ -33,6 +33,7 @@ class Detections:
     bad_rows: int = 0  # rows of the network's output that held NaN or infinity
     broken: bool = False  # the output was mostly such rows, so an empty list means nothing
     follows: Array | None = None  # for boxes that no detector found: the track that each was followed from
+    sure_score: float = 0.0  # a keep-clear box under this counts only if it is large enough to be one
     rejected: tuple[Rejection, ...] = ()
 
     def __len__(self) -> int:

@@ -48,6 +48,7 @@ STEREO_SCALE_SIGMA = 0.02  # the D455's calibration
 SURFACE_TO_CENTRE_M = 0.15  # stereo sees an animal's near side
 GOOD_SUPPORT = 0.4
 AIRBORNE_ABOVE_M = 1.0
+LEAST_DOUBTFUL_M = 0.65  # most weak boxes of people and dogs that span less are litter and stones
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Ranged:
     bias_m: Array  # along the ray
     airborne: Array
     looks_airborne: Array  # by this box alone
-    possible: Array  # False where good stereo gives a size that the class cannot have
+    possible: Array  # False where its range gives a size that the class cannot have
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,9 @@ class Ranger:
             ]
         )[source, :, each].T
         high = flies & self._high(range_m, noise_m + bias_m, dip, view)
+        possible = ~(impossible & trusted & (support >= GOOD_SUPPORT))
+        if (doubtful := detections.scores < detections.sure_score).any():
+            possible &= ~(doubtful & ~cut & (range_m * most_per_m < LEAST_DOUBTFUL_M))
         return Ranged(
             rays_camera=rays_camera,
             rays=rays,
@@ -140,7 +144,7 @@ class Ranger:
             bias_m=bias_m,
             airborne=high | (aloft & (source == SIZE)),
             looks_airborne=(high & (source == STEREO)) | (looks_aloft & (source == SIZE)),
-            possible=~(impossible & trusted & (support >= GOOD_SUPPORT)),
+            possible=possible,
         )
 
     def _ground(self, dip: Array, build: Build, view: View) -> tuple[Array, Array, Array]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-import onnx
 from msgspec import Meta
 
 from goosesight.core.drift import Normal, Share
 from goosesight.core.errors import ConfigError
 from goosesight.detection.model import Model, bundled_model
+from goosesight.detection.onnx_schema import schema
 from goosesight.detection.preprocess import Letterbox
 from goosesight.detection.settings import Fraction, Positive
 
@@ -78,5 +78,5 @@ def network_zoom(model: Model, width: int, height: int) -> float:
 
 def _lineage(model: Model) -> set[str]:
     """Its hash, and the one that `model quantize` noted in it."""
-    metadata = onnx.load_from_string(model.graph).metadata_props
+    metadata = schema.ModelProto.FromString(model.graph).metadata_props
     return {model.sha256, *(entry.value for entry in metadata if entry.key == "quantized_from")}

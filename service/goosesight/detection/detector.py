@@ -16,7 +16,7 @@ from goosesight.detection.preprocess import Preprocessor
 from goosesight.detection.roles import assign_roles
 from goosesight.detection.settings import DetectorSettings
 
-GUARD_SHARE = 0.75  # of the threshold: a dog that is missed costs more than a stop for a stone
+GUARD_SHARE = 0.6  # of the threshold: a dog that is missed costs more than a stop for a stone
 MAX_DETECTIONS = 500  # a frame; bounds the work of every later stage
 
 
@@ -83,6 +83,7 @@ class Detector:
             regions=regions,
             classes=self.roles.target | self.roles.keep_clear,
             bad_rows=sum(part.bad_rows for part in found),
+            sure_score=self.model.min_score,
             broken=any(2 * part.bad_rows > part.total_rows for part in found),
         )
         self.spent = spent

@@ -3,16 +3,26 @@
 import ast
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-import onnx
 
 from goosesight.core.errors import ConfigError
+from goosesight.detection.onnx_schema import schema
 from goosesight.detection.settings import Description
+
+if TYPE_CHECKING:
+    import onnx
 
 METADATA_KEY = "goosesight"
 MAX_MODEL_BYTES = 2**31  # protobuf's own limit
+NUMPY_TYPES = (
+    "float16",
+    "double",
+    "bool",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
 YOLO_EXPORT = "yolo export model={stem}.pt format=onnx imgsz=480,640"
 FOREIGN_FORMATS = {
     ".pt": f"is a PyTorch checkpoint; make an ONNX file with `{YOLO_EXPORT}`",
@@ -36,7 +46,7 @@ class Tensor:
         return f"{self.name} {self.dtype} ({', '.join(str(size or '?') for size in self.shape)})"
 
 
-def load_graph(path: Path) -> onnx.ModelProto:
+def load_graph(path: Path) -> "onnx.ModelProto":
     if advice := FOREIGN_FORMATS.get(path.suffix.lower()):
         raise ConfigError(f"{path}: {advice.format(stem=path.stem)}")
     if not path.is_file():
@@ -45,33 +55,43 @@ def load_graph(path: Path) -> onnx.ModelProto:
     if not 0 < (size := path.stat().st_size) < MAX_MODEL_BYTES:
         raise ConfigError(f"{path}: the file is {'over 2 GB' if size else 'empty'}; give an ONNX detector")
     try:
-        graph = onnx.load(str(path), format="protobuf")
+        graph: onnx.ModelProto = schema.ModelProto.FromString(path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
-    except onnx.checker.ValidationError as error:
-        raise ConfigError(f"{path}: its separate weights file is missing; copy that too") from error
     except Exception as error:  # protobuf's DecodeError, whose class depends on its build
         raise ConfigError(f"{path}: is cut off or is not an ONNX model; copy or export it again") from error
     if not graph.graph.output or not graph.opset_import:
         raise ConfigError(f"{path}: is cut off or is not an ONNX model; copy or export it again")
+    if any(weights.external_data for weights in graph.graph.initializer):
+        _add_separate_weights(graph, path)
     return graph
 
 
-def tensors(graph: onnx.ModelProto) -> tuple[list[Tensor], list[Tensor]]:
+def _add_separate_weights(graph: "onnx.ModelProto", path: Path) -> None:
+    import onnx
+
+    try:
+        onnx.load_external_data_for_model(graph, str(path.parent))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise ConfigError(f"{path}: its separate weights file is missing; copy that too") from error
+
+
+def tensors(graph: "onnx.ModelProto") -> tuple[list[Tensor], list[Tensor]]:
     """Inputs and outputs. Old exporters list the weights among the inputs."""
     weights = {initializer.name for initializer in graph.graph.initializer}
     inputs = [_tensor(value) for value in graph.graph.input if value.name not in weights]
     return inputs, [_tensor(value) for value in graph.graph.output]
 
 
-def _tensor(value: onnx.ValueInfoProto) -> Tensor:
+def _tensor(value: "onnx.ValueInfoProto") -> Tensor:
     kind = value.type.tensor_type
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type or onnx.TensorProto.FLOAT)
+    name = schema.TensorProto.DataType.Name(kind.elem_type).lower()
+    dtype = np.dtype("float32" if name in ("float", "undefined") else name if name in NUMPY_TYPES else "void")
     shape = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in kind.shape.dim)
     return Tensor(value.name, dtype, shape)
 
 
-def stated_description(graph: onnx.ModelProto) -> Description:
+def stated_description(graph: "onnx.ModelProto") -> Description:
     """What the file says of itself. Raises ValueError with the cause."""
     metadata = {entry.key: entry.value for entry in graph.metadata_props}
     if (task := metadata.get("task", "detect")) != "detect":

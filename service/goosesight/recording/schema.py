@@ -68,6 +68,7 @@ class DetectionsRecord(msgspec.Struct):
     bad_rows: int
     broken: bool
     follows: list[int] | None = None
+    sure_score: float = 0.0
     rejected: tuple[Rejection, ...] = ()
 
     @classmethod
@@ -86,6 +87,7 @@ class DetectionsRecord(msgspec.Struct):
             self.bad_rows,
             self.broken,
             None if self.follows is None else np.array(self.follows, int),
+            self.sure_score,
             self.rejected,
         )
 

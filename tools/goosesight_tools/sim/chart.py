@@ -61,7 +61,7 @@ class Chart:
         for row, colors in enumerate((STATES, LABELS)):
             for column, (name, color) in enumerate(colors.items()):
                 self._write(picture, name, (row_px // 2 + 5 * row_px * column, foot_px - row * row_px), color)
-        left_px, level_px = row_px // 2 + 15 * row_px, foot_px - row_px - row_px // 4
+        left_px, level_px = row_px // 2 + 14 * row_px, foot_px - row_px - row_px // 4
         right_px = left_px + round(BAR_M * self._px_per_m)
         cv2.line(picture, (left_px, level_px), (right_px, level_px), INK, 2)
         self._write(picture, f" {BAR_M} m; north is up", (right_px, foot_px - row_px), INK)

@@ -65,7 +65,11 @@ class Sortie:
     @property
     def over(self) -> bool:
         """The walkers have crossed, the field is clear and the survey goes on; or the time is up."""
-        done = self.copter.time_s > WALKS_END_S and self.mission.plan.state == "search" and not self.referee.geese_left
+        done = (
+            self.copter.time_s > WALKS_END_S
+            and self.mission.plan.state == "search"
+            and not self.referee.geese_left
+        )
         return done or self.now_ns >= to_ns(self.scenario.duration_s)
 
     def source(self) -> Source:

@@ -1,0 +1,1 @@
+"""goosesight beside Ultralytics `track`, on the same ONNX files and frames."""
