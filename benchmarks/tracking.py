@@ -76,7 +76,7 @@ def cost(geese, slant_range_m, seed):
             started = time.perf_counter()
             pipeline.update(step)
             updated = time.perf_counter()
-            clearance_m(step.frame.depth, step.frame.lens)
+            clearance_m(step.frame)
             whole_ms.append(1000 * (updated - started))
             clearance_ms.append(1000 * (time.perf_counter() - updated))
     return (

@@ -1,6 +1,5 @@
 """The squares that a verifier sees, and the files that it refuses."""
 
-import json
 
 import numpy as np
 import pytest
@@ -9,22 +8,10 @@ from hypothesis import strategies as st
 
 from goosesight.core.errors import ConfigError
 from goosesight.detection.model import bundled_model
-from goosesight.detection.verifier import METADATA_KEY, Verifier, crops
-from goosesight_tools.verifier.graph import CROPS, Graph
+from goosesight.detection.verifier import Verifier, crops
+from tests.kit.verifiers import colour_verifier
 
 NOISE = np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8)
-
-
-def colour_verifier(path, names=("person", "goose", "other"), **stated):
-    """Its classes are the colours blue, green and red."""
-    graph = Graph()
-    means = graph("ReduceMean", graph("Cast", CROPS, to=1), axes=[1, 2], keepdims=0)
-    model = graph.model({"scores": graph("Softmax", means)})
-    model.metadata_props.add(
-        key=METADATA_KEY, value=json.dumps({"names": names, "targets": ["goose"]} | stated)
-    )
-    path.write_bytes(model.SerializeToString())
-    return path
 
 
 def test_a_crop_is_the_centred_square_of_twice_the_longer_side():

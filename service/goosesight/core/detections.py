@@ -1,6 +1,7 @@
 """What a detector saw in one frame."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -33,11 +34,15 @@ class Detections:
     bad_rows: int = 0  # rows of the network's output that held NaN or infinity
     broken: bool = False  # the output was mostly such rows, so an empty list means nothing
     follows: Array | None = None  # for boxes that no detector found: the track that each was followed from
-    sure_score: float = 0.0  # a keep-clear box under this counts only if it is large enough to be one
+    sure_score: float = 0.0  # a box under this is doubtful: it counts only if large enough, and moving
     rejected: tuple[Rejection, ...] = ()
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    @cached_property
+    def doubtful(self) -> Array:
+        return self.scores < self.sure_score
 
     @property
     def fault(self) -> Fault:

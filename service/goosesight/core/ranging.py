@@ -132,7 +132,7 @@ class Ranger:
         )[source, :, each].T
         high = flies & self._high(range_m, noise_m + bias_m, dip, view)
         possible = ~(impossible & trusted & (support >= GOOD_SUPPORT))
-        if (doubtful := detections.scores < detections.sure_score).any():
+        if (doubtful := detections.doubtful).any():
             possible &= ~(doubtful & ~cut & (range_m * most_per_m < LEAST_DOUBTFUL_M))
         return Ranged(
             rays_camera=rays_camera,

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from goosesight.core import boxes as geometry
-from goosesight.core.frame import Depth
+from goosesight.core.frame import Depth, Frame
 from goosesight.core.lens import Lens
 from goosesight.core.units import Array
 
@@ -42,13 +42,15 @@ def surface_depths(depth: Depth | None, boxes: Array) -> Array:
     return np.array([np.where(readings >= MIN_READINGS, median_m, np.nan), (last - first) / GRID.size**2]).T
 
 
-def clearance_m(depth: Depth, lens: Lens) -> float | None:
+def clearance_m(frame: Frame) -> float | None:
     """Distance to the nearest surface anywhere in view; None where there is no depth at all."""
-    counts, lens = depth.raw or (depth.counts, lens)
+    if (depth := frame.depth) is None or frame.lens is None:
+        return None
+    counts, lens = depth.raw or (depth.counts, frame.lens)
     rows, columns = lens.height // BLOCK_PX, lens.width // BLOCK_PX
     if not rows * columns:
         return None
-    # Every second pixel is enough, and the depth image is cold in the cache by now.
+    # Every second pixel is enough.
     size = (columns * BLOCK_SAMPLES, rows * BLOCK_SAMPLES)
     samples = cv2.resize(
         counts[: rows * BLOCK_PX, : columns * BLOCK_PX], size, interpolation=cv2.INTER_NEAREST
@@ -56,8 +58,9 @@ def clearance_m(depth: Depth, lens: Lens) -> float | None:
     samples -= np.uint16(1)
     nearest = cv2.erode(cv2.dilate(samples, SOLID), BLOCK, anchor=(0, 0))
     blocks = nearest[::BLOCK_SAMPLES, ::BLOCK_SAMPLES]
-    ranges = ((blocks + np.float32(1)) * _range_per_depth(lens))[blocks < NO_READING]
-    return float(ranges.min()) * depth.scale_m if ranges.size else None
+    ranges = (blocks + np.float32(1)) * _range_per_depth(lens)
+    least = float(ranges.min(initial=np.inf, where=blocks < NO_READING))
+    return least * depth.scale_m if least < np.inf else None
 
 
 @lru_cache(maxsize=4)

@@ -45,6 +45,7 @@ CLOSE_HIT_SIGMAS = 3.0
 MISS_CONFIRMED, MISS_TENTATIVE = 0.4, 0.7
 CONFIRMED_BONUS = 4.0  # in the assignment, so that a stray tentative track does not steal from a known one
 TENTATIVE_NS = 3 * NS_PER_S // 2
+MOVING_M_S = 0.4  # besides the speed's own sigma
 KEEP_CLEAR_HOLD_NS = NS_PER_S  # however often it is missed
 
 # Motion: acceleration noise in m^2/s^3, and the speed that a new track may have.
@@ -115,7 +116,7 @@ class Tracker:
             tracks[name] = turn @ tracks[name] @ turn.T
 
     def keep_clear_boxes(self, view: View) -> Array:
-        return self._boxes(self.tracks["keep_clear"], view)
+        return self._boxes(self.tracks["keep_clear"] & (self.tracks["id"] > 0), view)
 
     def flying_boxes(self, view: View) -> Array:
         return self._boxes(self.tracks["lift"] > FLYING_LIFT, view)
@@ -228,6 +229,8 @@ class Tracker:
         near = (
             (apart <= kalman.GATE * reach) & (tracks["keep_clear"][:, None] == detections.keep_clear) & usable
         )
+        if detections.doubtful.any():  # or one sure box of a stone would be kept alive for ever
+            near &= ~(((tracks["id"] > 0) & ~_moving(tracks))[:, None] & detections.doubtful)
         rows, columns = np.nonzero(near)
         spread = spreads[rows] + points.noise[columns] + self._switch_spread(rows, columns, ranged, points)
         bonus = CONFIRMED_BONUS * (tracks["id"][rows] > 0)
@@ -324,8 +327,13 @@ class Tracker:
         )
         if tracks["id"].all():
             return
-        # A person or a dog is reported at first sight.
-        due = np.flatnonzero((tracks["id"] == 0) & (tracks["keep_clear"] | (tracks["evidence"] >= CONFIRMED)))
+        # A person or a dog is reported at first sight. Doubtful boxes must add up, and move as no stone does.
+        sure = np.zeros(len(tracks), bool)
+        sure[rows] = ~detections.doubtful[columns]
+        proven = tracks["evidence"] >= CONFIRMED
+        if tracks["keep_clear"].any():
+            proven = np.where(tracks["keep_clear"], sure | (proven & _moving(tracks)), proven)
+        due = np.flatnonzero((tracks["id"] == 0) & proven)
         tracks["id"][due] = self.next_id + np.arange(len(due))
         self.next_id += len(due)
 
@@ -338,6 +346,12 @@ class Tracker:
     def _keep(self, mask: Array) -> None:
         if not mask.all():
             self.tracks = self.tracks[mask]
+
+
+def _moving(tracks: Array) -> Array:
+    sigma_m_s = np.sqrt(np.maximum(tracks["covariance"][:, 3, 3], tracks["covariance"][:, 4, 4]))
+    moving: Array = np.hypot(tracks["state"][:, 3], tracks["state"][:, 4]) > MOVING_M_S + sigma_m_s
+    return moving
 
 
 def _traces(matrices: Array) -> Array:

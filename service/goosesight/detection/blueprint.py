@@ -11,7 +11,6 @@ import numpy as np
 from goosesight.core.errors import GoosesightError
 from goosesight.core.units import Array
 from goosesight.detection import engine_cache
-from goosesight.detection.half import to_half
 from goosesight.detection.model import Model, bundled_model, read_model
 from goosesight.detection.settings import DetectorSettings
 
@@ -42,6 +41,8 @@ class Blueprint:
     def graph(self) -> bytes:
         if self.precision == self.model.precision:
             return self.model.graph
+        from goosesight.detection.half import to_half  # slow to import, and needed only for a build
+
         return bytes(to_half(self.model.graph).SerializeToString())
 
     def check(self, tensor: Array, run: Callable[[], list[Array]]) -> None:

@@ -56,7 +56,7 @@ class Decoder:
         if self._layout == "yolox":
             cells = _yolox_cells(*size)[picked]
             centres, sizes = (centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:]
-        scores = rows[:, first_score:] * (rows[:, 4:5] if objectness else 1)
+        scores = rows[:, first_score:] * rows[:, 4:5] if objectness else rows[:, first_score:]
         return self._choose_classes(geometry.from_centres(centres, sizes), scores, len(table))
 
     def _detr(self, outputs: Sequence[Array], size: tuple[int, int]) -> Candidates:
@@ -72,10 +72,12 @@ class Decoder:
 
     def _choose_classes(self, boxes: Array, scores: Array, total_rows: int) -> Candidates:
         """A row counts as its best class, and also as any keep-clear class that passes the threshold."""
-        finite = np.isfinite(boxes.sum(axis=1) + scores.sum(axis=1))
-        eligible = self._keep_clear | (self._kept & (scores == scores.max(axis=1, keepdims=True)))
-        rows, classes = np.nonzero(eligible & (scores >= self._min_scores) & finite[:, None])
-        return Candidates(boxes[rows], scores[rows, classes], classes, int((~finite).sum()), total_rows)
+        best, kept = scores.max(axis=1, keepdims=True), self._kept_classes
+        finite, scores = np.isfinite(boxes.sum(axis=1) + best[:, 0]), scores[:, kept]
+        eligible = (self._keep_clear[kept] | (scores == best)) & (scores >= self._min_scores[kept])
+        rows, columns = np.nonzero(eligible & finite[:, None])
+        bad_rows = len(finite) - np.count_nonzero(finite)
+        return Candidates(boxes[rows], scores[rows, columns], kept[columns], int(bad_rows), total_rows)
 
     def _end_to_end(self, table: Array) -> Candidates:
         rows = table[~(table[:, 4] < self._min_score)].astype(np.float64)

@@ -16,7 +16,7 @@ from goosesight.detection.preprocess import Preprocessor
 from goosesight.detection.roles import assign_roles
 from goosesight.detection.settings import DetectorSettings
 
-GUARD_SHARE = 0.6  # of the threshold: a dog that is missed costs more than a stop for a stone
+GUARD_SHARE = 0.45  # of the threshold: down to this, a person's or a dog's box counts if it moves
 MAX_DETECTIONS = 500  # a frame; bounds the work of every later stage
 
 
@@ -43,8 +43,7 @@ class Detector:
         self.spent = Spent()
         self._labels = np.array(self.model.names, object)
         self._keep_clear = np.array([name in self.roles.keep_clear for name in self.model.names])
-        usual = self.model.min_score * (GUARD_SHARE if settings.guard else 1)
-        self._keep_clear_min_score = settings.keep_clear_min_score or usual
+        self._keep_clear_min_score = self.model.min_score * (GUARD_SHARE if settings.guard else 1)
         self._decode = Decoder(self.model, self.roles, weak_share * self.min_scores(self._keep_clear))
         self._size: tuple[int, int] | None = None
         self._preprocess: Preprocessor | None = None

@@ -38,7 +38,6 @@ class DetectorSettings(Description, frozen=True, kw_only=True, forbid_unknown_fi
     model: Path | None = None  # None is the bundled detector
     target: tuple[str, ...] | None = None  # None is whichever of goose and bird the model knows
     keep_clear: tuple[str, ...] = ()  # besides person and dog, which always are
-    keep_clear_min_score: Fraction | None = None  # None is `min_score`, and less for a guard
     backend: BackendName = "auto"
     threads: Annotated[int, Meta(ge=1, le=256)] | None = None
     fp16: bool = True  # TensorRT runs a float model in FP16

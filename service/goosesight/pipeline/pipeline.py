@@ -1,6 +1,7 @@
 """One step of perception. It reads no clock and runs no network, so the same steps give the same results."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -110,7 +111,10 @@ class Pipeline:
         ]
         # Where any detector sees, or lately saw, a person or a dog.
         zones = np.concatenate(
-            [self._tracker.keep_clear_boxes(view), *(found.boxes[found.keep_clear] for found, _ in sound)]
+            [
+                self._tracker.keep_clear_boxes(view),
+                *(found.boxes[found.keep_clear & ~found.doubtful] for found, _ in sound),
+            ]
         )
         records: list[Detection] = []
         for found, surfaces in sound:
@@ -148,14 +152,14 @@ def all_faults(step: Step, has_mount: bool) -> Fault:
     return faults
 
 
-def measured(step: Step) -> Step:
+def measured(step: Step, clearance: Callable[[Frame], float | None] = clearance_m) -> Step:
     """With its boxes clipped to the picture and its depth read, after which it has no need of the pixels."""
     if step.measures:
         return step
     frame, lens = step.frame, step.frame.lens
     detections = tuple(_in_picture(found, frame) for found in step.detections)
     surfaces = tuple(surface_depths(frame.depth if lens else None, found.boxes) for found in detections)
-    measures = Measures(surfaces, clearance_m(frame.depth, lens) if frame.depth and lens else None)
+    measures = Measures(surfaces, clearance(frame))
     return Step(
         frame, step.pose, detections, step.faults, step.guarded, measures, tuple(map(measured, step.late))
     )

@@ -31,7 +31,7 @@ def detection_records(
         (ranged.source * has_lens).tolist(),
         np.hypot(ranged.noise_m, ranged.bias_m).tolist(),
         ids.tolist(),
-        ranged.possible.tolist(),
+        (ranged.possible & ((ids > 0) | ~detections.doubtful)).tolist(),
         strict=True,
     )
     for label, keep_clear, score, box, ray, position, range_m, source, sigma_m, track, possible in rows:
@@ -94,7 +94,7 @@ def target_records(tracks: Array, view: View, has_lens: bool, time_ns: int, ttl_
 
 
 def _outranked(tracks: Array) -> Array:
-    keep_clear, places_m = tracks["keep_clear"], tracks["state"][:, :2]
+    keep_clear, places_m = tracks["keep_clear"] & (tracks["id"] > 0), tracks["state"][:, :2]
     if not keep_clear.any():
         return np.zeros(len(tracks), bool)
     apart_m2 = ((places_m[:, None] - places_m[keep_clear]) ** 2).sum(axis=2)

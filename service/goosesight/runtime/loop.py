@@ -1,5 +1,6 @@
 """The one frame loop behind run, replay, bench and the simulator."""
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -73,6 +74,7 @@ class Loop:
                 )
                 recorder.start(self._about(config), watch)
             self._opened = opened.pop_all()
+        gc.freeze()  # or each full collection would crawl through the libraries, and pause a frame
         self._zero_ns = 0 if source.pace == "fast" else links.clock_ns()
         self._clock_offset_ns: int | None = None  # from exposures to the monotonic clock, for the recorder
 
@@ -81,6 +83,7 @@ class Loop:
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
+        gc.unfreeze()
 
     @property
     def start_ns(self) -> int:

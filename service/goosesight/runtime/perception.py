@@ -12,6 +12,7 @@ from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
 from goosesight.core.pose import Pose
 from goosesight.core.result import Result, Step
+from goosesight.core.stereo import clearance_m
 from goosesight.core.units import NS_PER_S
 from goosesight.detection.card import find_card
 from goosesight.pipeline.follower import Follower
@@ -32,11 +33,13 @@ class Perception:
     ) -> None:
         self._detectors, self._pipeline, self._pose_at = detectors, pipeline, pose_at
         self._follower = Follower()
+        self._clearance_m: float | None = None
         cards = (find_card(one.model) for one in detectors.each if one.roles.target)
         self._drift = next((Drift(card.normal) for card in cards if card), None)
 
     def look(self, frame: Frame) -> list[Look]:
         """At this frame, and at earlier ones by detectors that have only now finished."""
+        self._clearance_m = clearance_m(frame)  # now, before the network pushes the depth out of the cache
         late = [
             look
             for look in self._detectors.collect()
@@ -55,7 +58,10 @@ class Perception:
         if not found and self._detectors.skips_frames:
             found.append(self._follower.follow(frame, self._pipeline.expected(frame, pose)))
         late = tuple(self._late(look) for look in looks if look.frame is not frame)
-        return measured(Step(frame, pose, tuple(found), faults, self._detectors.guarded, late=late))
+        return measured(
+            Step(frame, pose, tuple(found), faults, self._detectors.guarded, late=late),
+            lambda _: self._clearance_m,
+        )
 
     def learn(self, looks: list[Look], result: Result) -> None:
         for look in looks if self._detectors.skips_frames else ():
@@ -72,5 +78,7 @@ class Perception:
         return off
 
     def _late(self, look: Look) -> Step:
-        step = measured(Step(look.frame, self._pose_at(look.frame.exposure_ns), (look.detections,)))
+        step = measured(
+            Step(look.frame, self._pose_at(look.frame.exposure_ns), (look.detections,)), lambda _: None
+        )
         return replace(step, frame=look.frame.without_pixels())
