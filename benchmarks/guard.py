@@ -52,7 +52,7 @@ def main(shared: Path) -> None:
     for name in (None, "yolox_nano.onnx", "yolox_nano_v8_480x640.onnx"):
         span_px, sure, weak = people_found(name and shared / "models" / name, pictures)
         print(
-            f"{name or 'bundled'}, {len(pictures)} pictures\n  span px  beyond m  people  recall  with doubtful boxes"
+            f"{name or 'bundled'}, {len(pictures)} pictures\n  px  beyond m  people  recall  and doubtful"
         )
         for low, high in pairwise(BANDS_PX):
             band = (span_px >= low) & (span_px < high)

@@ -28,7 +28,7 @@ from goosesight_tools.sim.sensor import add_noise, d455_lens
 from goosesight_tools.sim.simulation import Simulation
 
 MODES = {"640x480": ((640, 480), False), "1280x720 in tiles": ((1280, 720), True)}
-FRAMES, SEEDS, RANGES_M = 30, range(9000, 9005), (20, 26, 32, 38, 45, 52, 60, 70)
+FRAMES, SEEDS, RANGES_M = 30, range(9000, 9005), (30, 45, 55, 65, 75, 90, 105, 120)
 SPANS_PX = (64, 32, 24, 16, 12, 8)  # at 640x480
 RECIPE = Path(__file__).parents[1] / "models/recipes/detector.toml"
 
@@ -101,7 +101,7 @@ def compare(title: str, steps: dict[float, Callable], wanted_shares: tuple[float
             for name in MODES
         )
         print(
-            f"{wanted:.0%} within a second: {whole_m:.1f} m and {tiled_m:.1f} m, {tiled_m / whole_m:.2f} times"
+            f"{wanted:.0%} in a second: {whole_m:.1f} m and {tiled_m:.1f} m, {tiled_m / whole_m:.2f} times"
         )
     print(f"CPU time: {np.divide(*map(np.mean, reversed(costs_ms.values()))):.2f} times")
 

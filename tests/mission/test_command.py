@@ -73,7 +73,7 @@ def flying(tmp_path, *options):
 def test_it_steers_from_its_own_process_and_brakes_when_told_to_stop(tmp_path):
     with flying(tmp_path) as (bench, process):
         bench.told("mission: wait")
-        wait_until(lambda: bench.time_s > 1.5)
+        wait_until(lambda: bench.time_s > 2)
         bench.copter.switch_on = True
         bench.told("mission: approach")
         assert bench.copter.mode == GUIDED

@@ -57,7 +57,7 @@ def stand(flight, ahead_m, label="person"):
 )
 def test_in_every_state_a_fault_ends_our_commands_within_a_second_for_good(state, event):
     flight = Flown(geese=0 if state == "search" else 5).reach(state)
-    flight.wait(0.3 * (state not in ("wait", "search")))
+    flight.until(lambda: flight.state == state and (state not in STEERING or flight.copter.mode == GUIDED))
     assert flight.state == state
     happen(flight, event)
     since_s = flight.time_s
@@ -107,8 +107,17 @@ def test_a_receiver_that_drops_its_channels_before_the_failsafe_gets_no_mode_req
     flight = Flown().reach("approach")
     flight.copter.switch_on, since_s = False, flight.time_s
     flight.wait(1)
-    assert (flight.state, flight.copter.demand_ned_m_s.tolist()) == ("off", [0, 0, 0])
+    assert (flight.state, flight.copter.demand_ned_m_s.tolist()) == ("wait", [0, 0, 0])
     assert {m.get_type() for _, m in flight.commands(since_s)} == {"SET_POSITION_TARGET_LOCAL_NED"}
+
+
+def test_a_flicker_of_the_switch_does_not_undo_a_takeover():
+    flight = Flown().reach("approach")
+    flight.copter.set_mode(AUTO)
+    for switch_on, duration_s in ((True, 1), (False, 0.3), (True, 2)):
+        flight.copter.switch_on = switch_on
+        flight.wait(duration_s)
+    assert flight.state == "off"
 
 
 def test_a_failsafe_that_our_request_crosses_on_the_wire_is_put_back():

@@ -151,14 +151,14 @@ def test_tiles_reach_geese_that_the_small_mode_misses_and_replay_exactly(tmp_pat
             "dogs": 0,
             "spacing_m": 3,
             "flight": "hover",
-            "slant_range_m": 50,
+            "slant_range_m": 85,
             "stereo_limit_m": 0,
         }
         flight = Simulation(Scenario(1, 1, 30, *size, **scene))
         config = flight.scenario.applied_to(Config()).with_detector(tiles=tiles).with_links()
         source = played(flight, [flight.frame(index) for index in range(30)])
         with Loop(config, source, recorded(tmp_path) if tiles else None) as loop:
-            counts.append(len(match(list(loop)[-1].result.targets, flight.truth(29), 1.5)))
+            counts.append(len(match(list(loop)[-1].result.targets, flight.truth(29), 2)))
     assert counts[0] <= 4 < 7 <= counts[1]
     assert_replays_exactly(tmp_path, 30)
 

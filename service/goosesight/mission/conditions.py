@@ -10,6 +10,7 @@ from goosesight.mission.plan import Plan
 from goosesight.mission.settings import MissionSettings
 from goosesight.mission.situation import Aircraft, Point, Situation
 
+SWITCHED_OFF_S = 0.5  # a receiver's channels read low for a moment round a failsafe, too
 CONFIRM_S = 1.5
 GONE_S = 2.0
 LONGEST_TRANSIT_S = 45.0  # for an approach, or the way back
@@ -73,7 +74,7 @@ class Moment:
         return f"only watching: {why_not}" if why_not else "switch on"
 
     def ready(self) -> str | None:
-        return _if(self.now.switch_on is False and not self.now.takeover, "switch off")
+        return _if(self.now.time_s - self.plan.held_s > SWITCHED_OFF_S, "switch off")
 
     # People and limits.
 

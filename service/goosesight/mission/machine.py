@@ -95,8 +95,6 @@ TABLE = (
 
 def advance(plan: Plan, now: Situation, settings: MissionSettings) -> Plan:
     """The plan after this moment, which makes one transition at most."""
-    if plan.state == "off" and now.time_s - plan.since_s < STOPPING_S:
-        return plan
     at = Moment(_noted(plan, now, settings), now, settings)
     for rule in TABLE:
         if plan.state in rule.states and (reason := rule.when(at)):
@@ -116,6 +114,8 @@ def setpoint(plan: Plan, now: Situation, settings: MissionSettings) -> Setpoint 
 def _noted(plan: Plan, now: Situation, settings: MissionSettings) -> Plan:
     """With what this moment shows of the survey and of the flock in hand."""
     plan = replace(plan, cool_downs=tuple(left for left in plan.cool_downs if left.until_s > now.time_s))
+    if now.takeover or now.switch_on is not False or plan.held_s > now.time_s:
+        plan = replace(plan, held_s=now.time_s)
     if plan.state == "search" and now.surveying:
         return replace(plan, left_at=now.aircraft)
     if turning(plan, now, settings):

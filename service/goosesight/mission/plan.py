@@ -33,6 +33,7 @@ class Plan:
     seen_s: float = 0.0  # when it was last seen, or could not have been
     mark_m: Point = 0  # where it was when it last gave ground
     mark_s: float = 0.0
+    held_s: float = math.inf  # when it was last kept off, by a takeover or a switch that was not off
     turned_s: float = -math.inf  # when the nose was last far from where it should point
     cool_downs: tuple[CoolDown, ...] = ()
     # On going off:

@@ -32,7 +32,7 @@ from goosesight_tools.sim.trial import BOOTED_BEFORE_NS, LATENCY_NS
 STREAM = 2  # keeps a sortie apart from the flight and the picture that have the same seed
 STEP_NS = 20 * NS_PER_MS  # of the physics, and the time that bytes take along the link
 ANIMAL_STEPS = 5
-SURVEY_AT_S, SWITCH_AT_S = 1.0, 1.3  # when the operator selects AUTO, and enables the mission
+SURVEY_AT_S, SWITCH_AT_S = 1.7, 2.0  # when the operator selects AUTO, and enables the mission
 USUAL_SORTIE = Scenario(duration_s=400, fps=10, pose_noise=True)  # a mission steers at 10 Hz
 
 
