@@ -51,9 +51,7 @@ def main(shared: Path) -> None:
     pictures = read_folder(shared / "data/extra/nc_visdrone")
     for name in (None, "yolox_nano.onnx", "yolox_nano_v8_480x640.onnx"):
         span_px, sure, weak = people_found(name and shared / "models" / name, pictures)
-        print(
-            f"{name or 'bundled'}, {len(pictures)} pictures\n  px  beyond m  people  recall  and doubtful"
-        )
+        print(f"{name or 'bundled'}, {len(pictures)} pictures\n  px  beyond m  people  recall  and doubtful")
         for low, high in pairwise(BANDS_PX):
             band = (span_px >= low) & (span_px < high)
             figures = f"{band.sum():8d}{sure[band].mean():8.2f}{weak[band].mean():8.2f}"

@@ -28,8 +28,8 @@ from goosesight_tools.sim.sensor import add_noise, d455_lens
 from goosesight_tools.sim.simulation import Simulation
 
 MODES = {"640x480": ((640, 480), False), "1280x720 in tiles": ((1280, 720), True)}
-FRAMES, SEEDS, RANGES_M = 30, range(9000, 9005), (30, 45, 55, 65, 75, 90, 105, 120)
-SPANS_PX = (64, 32, 24, 16, 12, 8)  # at 640x480
+FRAMES, SEEDS, RANGES_M = 30, range(9100, 9105), (30, 45, 55, 65, 75, 85, 95, 105)
+SPANS_PX = (64, 24, 12, 8, 6, 4)  # at 640x480
 RECIPE = Path(__file__).parents[1] / "models/recipes/detector.toml"
 
 
@@ -100,9 +100,7 @@ def compare(title: str, steps: dict[float, Callable], wanted_shares: tuple[float
             np.interp(-wanted, -np.minimum.accumulate(shares[name]), list(steps), np.nan, np.nan)
             for name in MODES
         )
-        print(
-            f"{wanted:.0%} in a second: {whole_m:.1f} m and {tiled_m:.1f} m, {tiled_m / whole_m:.2f} times"
-        )
+        print(f"{wanted:.0%} in a second: {whole_m:.1f} m and {tiled_m:.1f} m, {tiled_m / whole_m:.2f} times")
     print(f"CPU time: {np.divide(*map(np.mean, reversed(costs_ms.values()))):.2f} times")
 
 

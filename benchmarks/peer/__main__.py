@@ -107,9 +107,7 @@ def main(shared: Path, folder: Path, python: Path | None, rounds: int, live_seco
     ratios = {}
     for goal, (key, ours, other, most) in GOALS.items():
         ratios[goal] = statistics.median(run[ours][key] / run[other][key] for run in runs)
-        print(
-            f"{goal:40s}{ratios[goal]:5.2f}, against {most:.2f}: {'met' if ratios[goal] <= most else 'NO'}"
-        )
+        print(f"{goal:40s}{ratios[goal]:5.2f}, against {most:.2f}: {'met' if ratios[goal] <= most else 'NO'}")
     plot(ratios, folder / "peer.png")
     small, large = inputs.flight(folder, 640, 480), inputs.flight(folder, 1280, 720)
     show("live, recording", live(small, live_seconds, recording=True))

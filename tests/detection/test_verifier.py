@@ -1,6 +1,5 @@
 """The squares that a verifier sees, and the files that it refuses."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given

@@ -15,7 +15,9 @@ MOSAICS = ((832, 704), (704, 576), (576, 576), (448, 448))  # few, since each ne
 USUAL_MOSAIC = MOSAICS[2]  # about as many pixels as 640x480
 CELL_PX = 64  # a crop: room for a far goose, and for the error of where it is expected
 OVERLAP_PX = 32  # so that what is too small for the reduced view lies whole in some tile
-MARGIN_PX = 6  # a box this near a patch's edge may be cut off by the next frame
+MARGIN_PX = 16  # nearer to a patch's edge, a network sees a box less well
+# The exact middle of a crop is a corner of the network's 4 px grid, where scores are at their lowest.
+CENTRE_PX = CELL_PX // 2 + 2
 LARGEST_CROPPED_PX = 40  # anything larger shows well enough in the reduced view
 
 
@@ -73,8 +75,8 @@ class Schedule:
         width, height = self._picture_size
         if not (0 <= x < width and 0 <= y < height) or min(width, height) < CELL_PX:
             return None
-        left = min(max(round(x) - CELL_PX // 2, 0), width - CELL_PX)
-        top = min(max(round(y) - CELL_PX // 2, 0), height - CELL_PX)
+        left = min(max(round(x) - CENTRE_PX, 0), width - CELL_PX)
+        top = min(max(round(y) - CENTRE_PX, 0), height - CELL_PX)
         return left, top, left + CELL_PX, top + CELL_PX
 
 
