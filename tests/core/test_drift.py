@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from goosesight.core.drift import Drift, Look, Normal, Spread, look_at
+from goosesight.core.drift import Appearance, Drift, Normal, Spread, look_at
 from goosesight.detection.card import find_card
 from goosesight.detection.model import read_model
 from goosesight_tools.sim.scenario import Scenario
@@ -116,7 +116,7 @@ def test_a_model_measured_at_dusk_is_at_home_at_dusk(lawn):
 
 
 def test_normal_is_the_second_percentile_and_the_median_of_what_is_known():
-    looks = [Look(n / 100, 1, math.nan, 0.5, 0.5 if n < 19 else math.nan) for n in range(101)]
+    looks = [Appearance(n / 100, 1, math.nan, 0.5, 0.5 if n < 19 else math.nan) for n in range(101)]
     normal = Normal.of(looks, 0.5)
     assert (normal.brightness, normal.contrast, normal.scores) == (Spread(0.02, 0.5), None, None)
     assert normal.limits == approx((0.02, 0.58, 0, 0.225, 0))

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -215,3 +216,17 @@ def test_real_exports_agree_on_the_real_aeroplane(shared, name):
     best = np.array([one.boxes[one.labels == "airplane"][0] for one in found if "airplane" in one.labels])
     assert len(best) >= 5
     assert iou(np.median(best, axis=0)[None], np.array([AEROPLANE]))[0, 0] > 0.9
+
+
+def test_separate_weights_are_read_from_constant_nodes_too(tmp_path):
+    model = onnx.load(
+        constant_model(
+            path := tmp_path / "m.onnx", yolov8_output([((0, 0, 9, 9), 0.9, 0)], 1), names=["goose"]
+        )
+    )
+    for weights in list(model.graph.initializer):
+        model.graph.node.insert(0, onnx.helper.make_node("Constant", [], [weights.name], value=weights))
+    del model.graph.initializer[:]
+    onnx.save(model, path, save_as_external_data=True, location="m.data", convert_attribute=True)
+    with Detector(DetectorSettings(model=path)) as detector:
+        assert len(detector.detect(np.zeros((640, 640, 3), np.uint8))) == 1

@@ -99,3 +99,20 @@ def test_a_person_across_seams_is_one_box_at_every_look_whatever_the_flock(mosai
     for _ in range(6):
         found = mosaic.detect(picture(person=person), crowd)
         assert (found.labels.tolist(), found.boxes[0]) == (["person"], approx(person, abs=4))
+
+
+def test_a_doubtful_or_smaller_box_never_stands_for_a_sure_person(mosaic):
+    in_reduced = (26.7, 410.7, 53.3, 464)  # 100 to 200 across and 100 to 300 down, in the picture
+    for rival in (((100, 100, 200, 300), 0.2, 1), ((120, 250, 160, 290), 0.95, 1)):
+        mosaic.schedule = Schedule((1280, 720), USUAL_MOSAIC)
+        mosaic._detector._keep_clear_min_score = 0.15  # as a guard's
+        mosaic._detector.backend.run = lambda rival=rival: [
+            yolov8_output([(in_reduced, 0.5, 1), rival], 2, 50)
+        ]
+        assert approx(0.5) in mosaic.detect(picture(), NONE).scores.tolist()
+
+
+@pytest.mark.parametrize("size", [(32, 32), (4000, 3), (1, 1), (33, 700)])
+def test_a_picture_of_any_shape_can_be_searched(mosaic, size):
+    odd = Mosaic(mosaic._detector, size, USUAL_MOSAIC)
+    assert len(odd.detect(np.zeros((*size[::-1], 3), np.uint8), np.array([box_at(1, 1, 2)]))) == 0

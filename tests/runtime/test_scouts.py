@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from goosesight.config import Config
+from goosesight.core.errors import ConfigError
 from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
 from goosesight.core.units import to_ns
@@ -90,6 +91,36 @@ def test_a_guard_that_hangs_is_no_guard(guarded):
         slowed(loop, 1, delays_s.pop)
         results = [outcome.result for outcome in loop]
     assert (results[5].guarded, results[-1].guarded, results[-1].health) == (True, False, "ok")
+
+
+def test_a_guard_that_takes_over_a_second_is_no_guard(guarded):
+    with Loop(guarded, hovering(45)) as loop:
+        slowed(loop, 1, lambda: 1.1)
+        assert not any(outcome.result.guarded for outcome in loop)
+
+
+def test_a_guard_that_recovers_just_before_its_reload_goes_on_looking(guarded, monkeypatch):
+    monkeypatch.setattr("goosesight.runtime.scout.RELOAD_S", 0.3)
+    gains = iter([np.nan])
+    with Loop(guarded, hovering(45)) as loop:
+        infer = (backend := loop.detectors.each[1].backend).run
+        backend.run = lambda: time.sleep(0.1) or [output * next(gains, 1) for output in infer()]
+        results = [outcome.result for outcome in loop]
+    assert any(one.label == "person" for result in results[-12:] for one in result.detections)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"input_size": (320, 160)}, "too small for `tiles`"),
+        ({"guard": True, "rate_hz": 2}, "too long for a guard"),
+    ],
+)
+def test_tiles_that_could_not_work_are_refused(settings, cause):
+    with pytest.raises(ConfigError, match=cause):
+        Loop(
+            Config().with_detector(tiles=True, **settings).with_links(), Source(iter(()), (1280, 720), "fast")
+        )
 
 
 def test_a_late_box_is_placed_by_the_pose_of_its_own_frame():

@@ -60,7 +60,11 @@ class Opened:
     def of(cls, config: Config, path: Path, with_pixels: bool = True) -> "Opened":
         given = click.get_current_context().params
         if (flight := open_flight(path, given["intrinsics"])) is None:
-            return cls(config, open_clip(path, given["intrinsics"]), None, True)
+            clip = open_clip(path, given["intrinsics"])
+            if clip.frame_count == 1:  # which leaves no time for a sweep
+                whole = (msgspec.structs.replace(one, tiles=False, budget_ms=None) for one in config.detector)
+                config = msgspec.structs.replace(config, detector=tuple(whole))
+            return cls(config, clip, None, True)
         rerun = any(given.get(name) for name in (*DETECTOR_OPTIONS, "poses", "rerun"))
         config = config if given["config_path"] else as_flown(config, flight, path)
         return cls(config, flight.clip(rerun, rerun or with_pixels), flight, rerun)

@@ -13,7 +13,7 @@ from goosesight.core.units import NS_PER_MS, Array
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
     """What one picture is like. Each measure runs from 0, bad, to 1; NaN where the picture cannot tell."""
 
     brightness: float  # of its lightest parts
@@ -25,7 +25,7 @@ class Look(NamedTuple):
 
 # Far from normal is under this share of the median. Ordinary ground comes close: pale water has little
 # contrast, and dusk little light.
-FAR = Look(brightness=0.43, shadows=0.58, contrast=0.33, sharpness=0.45, scores=0.25)
+FAR = Appearance(brightness=0.43, shadows=0.58, contrast=0.33, sharpness=0.45, scores=0.25)
 
 SAMPLE_NS = 390 * NS_PER_MS
 HOLD_NS = 1100 * NS_PER_MS  # off for this long raises the flag, and normal for as long lowers it
@@ -65,18 +65,18 @@ class Normal(msgspec.Struct, frozen=True, kw_only=True):
     scores: Spread | None = None
 
     @classmethod
-    def of(cls, looks: Sequence[Look], min_score: float) -> "Normal":
+    def of(cls, looks: Sequence[Appearance], min_score: float) -> "Normal":
         spreads = {}
-        for name, values in zip(Look._fields, np.reshape(looks, (-1, len(FAR))).T, strict=True):
+        for name, values in zip(Appearance._fields, np.reshape(looks, (-1, len(FAR))).T, strict=True):
             if len(known := values[~np.isnan(values)]) >= MIN_PICTURES:
                 spreads[name] = Spread(*np.percentile(known, (LOW_PERCENTILE, 50)).round(3).tolist())
         return cls(min_score=min_score, **spreads)
 
     @property
-    def limits(self) -> Look:
+    def limits(self) -> Appearance:
         """A view is off where it is both rare among those pictures and far from their median."""
-        spreads = (getattr(self, name) or Spread(0, 0) for name in Look._fields)
-        return Look(*(min(one.low, far * one.median) for one, far in zip(spreads, FAR, strict=True)))
+        spreads = (getattr(self, name) or Spread(0, 0) for name in Appearance._fields)
+        return Appearance(*(min(one.low, far * one.median) for one, far in zip(spreads, FAR, strict=True)))
 
 
 class Drift:
@@ -85,12 +85,14 @@ class Drift:
     def __init__(self, normal: Normal) -> None:
         self._min_score, self._limits = normal.min_score, normal.limits
         self._sampled_ns: int | None = None
-        self._off_ns = dict.fromkeys(Look._fields, 0)  # fills while a measure is off, and drains while not
+        self._off_ns = dict.fromkeys(
+            Appearance._fields, 0
+        )  # fills while a measure is off, and drains while not
         self._reasons: dict[str, str] = {}
 
     @property
     def off(self) -> tuple[str, ...]:
-        """The measures that are flagged, by their names in `Look`."""
+        """The measures that are flagged, by their names in `Appearance`."""
         return tuple(self._reasons)
 
     @property
@@ -108,8 +110,8 @@ class Drift:
             self._judge(look_at(bgr, scores, self._min_score), min(elapsed_ns, HOLD_NS // 2))
         return bool(self._reasons)
 
-    def _judge(self, look: Look, elapsed_ns: int) -> None:
-        for name, value, limit in zip(Look._fields, look, self._limits, strict=True):
+    def _judge(self, look: Appearance, elapsed_ns: int) -> None:
+        for name, value, limit in zip(Appearance._fields, look, self._limits, strict=True):
             # Fog that thickens until the view is blank has not lifted; doubtful boxes that vanish have gone.
             if math.isnan(value) and name != "scores":
                 continue
@@ -121,11 +123,11 @@ class Drift:
                 self._reasons.pop(name, None)
 
 
-def look_at(bgr: Array, scores: Array, min_score: float) -> Look:
+def look_at(bgr: Array, scores: Array, min_score: float) -> Appearance:
     """Of a (height, width, 3) uint8 picture, at the same cost whatever its size."""
     darkest, lightest = _levels(bgr)
     contrast = 1 - darkest / lightest if lightest else 0.0
-    return Look(
+    return Appearance(
         brightness=lightest,
         shadows=1 - darkest,
         contrast=math.nan if contrast < BLANK_CONTRAST else contrast,

@@ -23,6 +23,7 @@ NUMPY_TYPES = (
     "bool",
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 )
+SEPARATE_WEIGHTS = b"\n\x08location"  # as protobuf spells that key, in whichever node or subgraph it is
 YOLO_EXPORT = "yolo export model={stem}.pt format=onnx imgsz=480,640"
 FOREIGN_FORMATS = {
     ".pt": f"is a PyTorch checkpoint; make an ONNX file with `{YOLO_EXPORT}`",
@@ -55,14 +56,14 @@ def load_graph(path: Path) -> "onnx.ModelProto":
     if not 0 < (size := path.stat().st_size) < MAX_MODEL_BYTES:
         raise ConfigError(f"{path}: the file is {'over 2 GB' if size else 'empty'}; give an ONNX detector")
     try:
-        graph: onnx.ModelProto = schema.ModelProto.FromString(path.read_bytes())
+        graph: onnx.ModelProto = schema.ModelProto.FromString(content := path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except Exception as error:  # protobuf's DecodeError, whose class depends on its build
         raise ConfigError(f"{path}: is cut off or is not an ONNX model; copy or export it again") from error
     if not graph.graph.output or not graph.opset_import:
         raise ConfigError(f"{path}: is cut off or is not an ONNX model; copy or export it again")
-    if any(weights.external_data for weights in graph.graph.initializer):
+    if SEPARATE_WEIGHTS in content:
         _add_separate_weights(graph, path)
     return graph
 

@@ -68,15 +68,10 @@ class Mosaic:
         # Half a person at a tile's edge is a person. Half a goose will be whole in a crop.
         sure &= np.where(found.keep_clear, ~cut | (origin == 1), ~cut & ~coarse)
         self._suspects = boxes[inside & ~sure]
-        rank = found.scores - (origin == 0) - 2 * cut  # whole before cut, and sharp before reduced
+        # Sure before doubtful, whole before cut, and sharp before reduced.
+        rank = found.scores - (origin == 0) - 2 * cut - 4 * found.doubtful
         order = np.flatnonzero(sure)[np.argsort(-rank[sure], kind="stable")]
-        found, origin = replace(found, boxes=boxes).select(order), origin[order]
-        areas = geometry.areas(found.boxes)
-        same = geometry.intersections(found.boxes, found.boxes) > SAME_SHARE * np.minimum(
-            areas[:, None], areas
-        )
-        same &= (origin[:, None] != origin) & (found.keep_clear[:, None] == found.keep_clear)
-        return found.select(np.flatnonzero(~np.tril(same).any(axis=1)))
+        return _each_once(replace(found, boxes=boxes).select(order), origin[order])
 
     def _inner(self, region: Region) -> Region:
         (x1, y1, x2, y2), (width, height) = region, self.picture_size
@@ -86,6 +81,15 @@ class Mosaic:
             x2 - INNER_PX * (x2 < width),
             y2 - INNER_PX * (y2 < height),
         )
+
+
+def _each_once(found: Detections, origin: Array) -> Detections:
+    """Less each box that an earlier one from another patch stands for. A dog never stands for its owner."""
+    areas = geometry.areas(found.boxes)
+    to_cover = np.where(found.keep_clear[:, None], areas[:, None], np.minimum(areas[:, None], areas))
+    same = geometry.intersections(found.boxes, found.boxes) > SAME_SHARE * to_cover
+    same &= (origin[:, None] != origin) & (found.keep_clear[:, None] == found.keep_clear)
+    return found.select(np.flatnonzero(~np.tril(same).any(axis=1)))
 
 
 def _part(image: Array, region: Region) -> Array:

@@ -13,6 +13,7 @@ from goosesight.detection.preprocess import Letterbox
 
 MOSAICS = ((832, 704), (704, 576), (576, 576), (448, 448))  # few, since each needs an engine of its own
 USUAL_MOSAIC = MOSAICS[2]  # about as many pixels as 640x480
+SMALLEST_MOSAIC_PX = 192
 CELL_PX = 64  # a crop: room for a far goose, and for the error of where it is expected
 OVERLAP_PX = 32  # so that what is too small for the reduced view lies whole in some tile
 MARGIN_PX = 16  # nearer to a patch's edge, a network sees a box less well
@@ -50,7 +51,7 @@ class Schedule:
             for y, x in itertools.product(_starts(height, tile[1]), _starts(width, tile[0]))
         ]
         zoom = min(lower_px / height, (columns - 2) * CELL_PX / width, 1)
-        window = (0, upper_px, round(width * zoom), upper_px + round(height * zoom))
+        window = (0, upper_px, round(width * zoom) or 1, upper_px + (round(height * zoom) or 1))
         self._reduced = Letterbox((0, 0, width, height), window)
         cells = CELL_PX * np.array([(x, y, x + 1, y + 1) for y in range(rows) for x in range(columns)])
         taken = geometry.intersections(cells, np.array([self.tiles[0].window, window])).any(axis=1)
@@ -81,7 +82,7 @@ class Schedule:
 
 
 def _starts(length_px: int, tile_px: int) -> list[int]:
-    count = 1 + math.ceil((length_px - tile_px) / (tile_px - OVERLAP_PX))
+    count = 1 + math.ceil((length_px - tile_px) / max(tile_px - OVERLAP_PX, 1))
     return [round(start) for start in np.linspace(0, length_px - tile_px, count)]
 
 

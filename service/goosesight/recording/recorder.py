@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from goosesight.core.cadence import Cadence
 from goosesight.core.health import Fault
-from goosesight.core.units import NS_PER_S
 from goosesight.recording.part import Part
 from goosesight.recording.schema import Entry
 from goosesight.recording.shelf import Shelf, part_path
@@ -51,7 +51,7 @@ class Recorder:
         self._entries: deque[tuple[int, int, Entry]] = deque()  # number, time and entry
         self._traffic: deque[tuple[str, int, bytes]] = deque()
         self._added = self._waiting_pictures = self._waiting_bytes = 0
-        self._picture_due_ns = -math.inf
+        self._pictures = Cadence(shelf.settings.picture_rate_hz)
         self._closing = False
         self._thread: threading.Thread | None = None
         # Stamps follow that clock from the wall clock's reading now, so that they never step.
@@ -107,12 +107,11 @@ class Recorder:
                 self._traffic.append((topic, self._clock_ns(), content))
 
     def _pictures_wanted(self, exposure_ns: int) -> bool:
-        if (rate_hz := self._shelf.settings.picture_rate_hz) == 0 or exposure_ns < self._picture_due_ns:
+        if self._shelf.settings.picture_rate_hz == 0 or not self._pictures.take(exposure_ns):
             return False
         if self._waiting_pictures >= MAX_WAITING_PICTURES:
             self.dropped_pictures += 1
             return False
-        self._picture_due_ns = exposure_ns + (0.95 * NS_PER_S / rate_hz if rate_hz else 0)
         return True
 
     def _serve(self) -> None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from goosesight.core.detections import Detections
 from goosesight.core.drift import Drift
 from goosesight.core.frame import Frame
 from goosesight.core.health import Fault
@@ -34,8 +33,10 @@ class Perception:
         self._detectors, self._pipeline, self._pose_at = detectors, pipeline, pose_at
         self._follower = Follower()
         self._clearance_m: float | None = None
-        cards = (find_card(one.model) for one in detectors.each if one.roles.target)
-        self._drift = next((Drift(card.normal) for card in cards if card), None)
+        carded = ((one, find_card(one.model)) for one in detectors.each if one.roles.target)
+        watches = ((Drift(card.normal), one.roles.target) for one, card in carded if card)
+        self._drift, self._watched = next(watches, (None, frozenset[str]()))
+        self._scores = np.zeros(0)  # of that detector's last look
 
     def look(self, frame: Frame) -> list[Look]:
         """At this frame, and at earlier ones by detectors that have only now finished."""
@@ -53,7 +54,7 @@ class Perception:
 
     def step(self, frame: Frame, pose: Pose | None, looks: list[Look], faults: Fault) -> Step:
         found = [look.detections for look in looks if look.frame is frame]
-        if self._drifts(frame, found):
+        if self._drifts(frame, looks):
             faults |= Fault.DRIFT
         if not found and self._detectors.skips_frames:
             found.append(self._follower.follow(frame, self._pipeline.expected(frame, pose)))
@@ -69,11 +70,13 @@ class Perception:
             own = (seen for seen in result.detections if seen.age_s == age_s and not seen.followed)
             self._follower.learn(look.frame, own)
 
-    def _drifts(self, frame: Frame, found: list[Detections]) -> bool:
+    def _drifts(self, frame: Frame, looks: list[Look]) -> bool:
         if (drift := self._drift) is None:
             return False
-        before, scores = drift.off, found[0].scores[~found[0].keep_clear] if found else np.zeros(0)
-        if (off := drift.update(frame.bgr, scores, frame.exposure_ns)) and drift.off != before:
+        for found in (look.detections for look in looks if look.detections.classes >= self._watched):
+            self._scores = found.scores[~found.keep_clear]
+        before = drift.off
+        if (off := drift.update(frame.bgr, self._scores, frame.exposure_ns)) and drift.off != before:
             log.warning("drift: %s", drift.reason)
         return off
 

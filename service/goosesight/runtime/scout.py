@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from goosesight.core.cadence import Cadence
 from goosesight.core.detections import Detections
 from goosesight.core.errors import ConfigError, DeviceError
 from goosesight.core.frame import Frame
@@ -21,16 +22,16 @@ from goosesight.detection.detector import Detector, Spent
 from goosesight.detection.settings import DetectorSettings
 from goosesight.detection.verifier import Verifier
 from goosesight.pipeline.mosaic import Mosaic
-from goosesight.pipeline.schedule import MOSAICS, USUAL_MOSAIC
+from goosesight.pipeline.schedule import MOSAICS, SMALLEST_MOSAIC_PX, USUAL_MOSAIC
 from goosesight.pipeline.second_look import SecondLook
 
 log = logging.getLogger(__name__)
 
 RELOAD_S = 2.0
-EARLY_SHARE = 0.05  # of a period: 10 Hz of a 30 Hz camera is every third frame, though stamps jitter
 LOOKS_TO_SWITCH = 3  # that are slower than the camera, or well quicker again
 QUICK_SHARE = 0.7
 STUCK_S, HUNG_S, CLOSING_S = 0.35, 8.0, 0.5
+TOO_SLOW_S = 1.0  # a look that takes longer, or a guard's sweep, is no watch
 WEAK_SHARE = 0.5  # of the threshold
 
 
@@ -60,10 +61,10 @@ class Scout:
         self.settings, self.fault, self.took_ns = settings, Fault.NONE, 0
         self.aside = self._always_aside = aside
         self._picture_size, self._frame_period_s = picture_size, frame_period_s
-        self._due_ns, self._disagreeing = -math.inf, 0
+        self._cadence, self._disagreeing = Cadence(settings.rate_hz), 0
         self._job: Future[Look] | None = None
         self._started_s = self._sound_s = time.monotonic()
-        self._looked = False
+        self._looked = self._reloading = False
         self._mosaic: Mosaic | None = None
         self._input_size = usual_input(settings)
         verifier = settings.verifier and Verifier(settings.verifier)
@@ -73,8 +74,12 @@ class Scout:
             self._input_size = size
             self._reopen()
         if self._mosaic:
-            count, name = len(self._mosaic.schedule.tiles), self.detector.model.path.name
-            log.info("%s: sweeps %d tiles, so sees every part once in so many looks", name, count)
+            self._check_sweep(len(self._mosaic.schedule.tiles))
+        elif settings.budget_ms:
+            log.info(
+                "%s: searches the whole picture: tiles would save nothing needed",
+                self.detector.model.path.name,
+            )
 
     def close(self) -> None:
         """What a hung thread still uses is left to the process's end."""
@@ -87,12 +92,15 @@ class Scout:
 
     @property
     def stuck(self) -> bool:
-        period_s = 1 / self.settings.rate_hz if self.settings.rate_hz else 0
-        return bool(self._job) and time.monotonic() - self._started_s > STUCK_S + period_s
+        """Its thread has been at a look for well longer than the last one took."""
+        return bool(self._job) and time.monotonic() - self._started_s > min(
+            STUCK_S + self.took_ns / NS_PER_S, TOO_SLOW_S
+        )
 
     @property
     def watching(self) -> bool:
-        return self._looked and self.fault != Fault.BROKEN_INFERENCE and not self.stuck
+        sound = self._looked and self.fault != Fault.BROKEN_INFERENCE
+        return sound and not self.stuck and self.took_ns < TOO_SLOW_S * NS_PER_S
 
     def collect(self) -> Look | None:
         """What its thread has finished since the last call."""
@@ -107,7 +115,7 @@ class Scout:
 
     def offer(self, frame: Frame, expected: Callable[[], Expected]) -> Look | None:
         """None if it is not due, or has taken the frame to its thread."""
-        if self._job or not self._take_turn(frame.exposure_ns):
+        if self._job or self._reloading or not self._cadence.take(frame.exposure_ns):
             return None
         tracks = expected() if self._mosaic or self.second_look else NOTHING_EXPECTED
         if not self.aside:
@@ -122,22 +130,36 @@ class Scout:
         """Loads afresh a detector that has given only NaN for a while: its memory may be corrupt."""
         if self.fault != Fault.BROKEN_INFERENCE:
             self._sound_s = time.monotonic()
-        elif time.monotonic() - self._sound_s > RELOAD_S:
-            if self._job:  # it would otherwise be busy whenever it is asked
-                self._due_ns = math.inf
-                return
+        self._reloading = time.monotonic() - self._sound_s > RELOAD_S  # takes no more frames meanwhile
+        if self._reloading and not self._job:
             log.warning("%s: loading it again", self.detector.model.path.name)
             try:
                 self._reopen()
             except ConfigError as error:  # it did run, so a restart may well help
                 raise DeviceError(str(error)) from error
-            self._sound_s, self._due_ns = time.monotonic(), -math.inf
+            self._sound_s, self._reloading = time.monotonic(), False
+
+    def _check_sweep(self, tiles: int) -> None:
+        path, period_s = self.detector.model.path, self._frame_period_s or 1 / 30
+        sweep_s = tiles * max(1 / (self.settings.rate_hz or math.inf), period_s)
+        if self.settings.guard and sweep_s > TOO_SLOW_S:
+            self.close()
+            raise ConfigError(
+                f"{path}: would take {sweep_s:.1f} s to sweep its {tiles} tiles, too long for a guard; "
+                "remove `tiles` and `budget_ms`, or raise its rate"
+            )
+        log.info("%s: sweeps %d tiles, so sees every part in %.1f s", path.name, tiles, sweep_s)
 
     def _open(self, settings: DetectorSettings) -> Detector:
         if not self._input_size:
             return Detector(settings, self._picture_size)
         detector = Detector(settings, self._input_size, WEAK_SHARE)
-        self._mosaic = Mosaic(detector, self._picture_size, detector.model.fixed_size or self._input_size)
+        if min(size := detector.model.fixed_size or self._input_size) < SMALLEST_MOSAIC_PX:
+            detector.__exit__()
+            raise ConfigError(
+                f"{detector.model.path}: its input is under {SMALLEST_MOSAIC_PX} px, too small for `tiles`"
+            )
+        self._mosaic = Mosaic(detector, self._picture_size, size)
         return detector
 
     def _reopen(self) -> None:
@@ -179,12 +201,3 @@ class Scout:
             if self._disagreeing == LOOKS_TO_SWITCH:
                 self.aside, self._disagreeing = not self.aside, 0
         return look
-
-    def _take_turn(self, time_ns: int) -> bool:
-        if (rate_hz := self.settings.rate_hz) is None:
-            return time_ns >= self._due_ns
-        period_ns, due_ns = NS_PER_S / rate_hz, self._due_ns
-        if time_ns < due_ns - EARLY_SHARE * period_ns:
-            return False
-        self._due_ns = (due_ns if time_ns < due_ns + period_ns else time_ns) + period_ns
-        return True
