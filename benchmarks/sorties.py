@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 COUNTS = ("geese_total", "geese_moved_on", "keep_clear_breaches", "fence_breaches", "unseen_approaches")
-LEAST = ("closest_goose_m", "closest_person_m", "lowest_m")
+LEAST = ("closest_goose_m", "closest_person_m", "closest_person_on_map_m", "lowest_m")
 
 
 def fly(seed: int, options: list[str]) -> dict:
@@ -26,7 +26,7 @@ def fly(seed: int, options: list[str]) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--first", type=int, default=7000)
+    parser.add_argument("--first", type=int, default=7100)
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--jobs", type=int, default=2)
     arguments, options = parser.parse_known_args()
@@ -35,9 +35,9 @@ def main() -> None:
         seeds = range(arguments.first, arguments.first + arguments.count)
         verdicts = list(pool.map(lambda seed: fly(seed, [f"--config={config}", *options]), seeds))
     for name in (*COUNTS, "duration_s", "wall_s"):
-        print(f"{name:22s}{sum(verdict[name] for verdict in verdicts):8.0f} in all")
+        print(f"{name:26s}{sum(verdict[name] for verdict in verdicts):8.0f} in all")
     for name in LEAST:
-        print(f"{name:22s}{min((v[name] for v in verdicts if v[name] is not None), default='-'):8} at least")
+        print(f"{name:26s}{min((v[name] for v in verdicts if v[name] is not None), default='-'):8} at least")
 
 
 if __name__ == "__main__":

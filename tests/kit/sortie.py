@@ -22,7 +22,7 @@ class Flown(Sortie):
         scenario = replace(USUAL_SORTIE, seed=seed, people=people, dogs=dogs, geese=geese)
         super().__init__(scenario, Config(mission=MissionSettings(**settings)), site)
         self.faults, self.guarded, self.filming, self.clearance_m = Fault.NONE, True, True, None
-        self.said = []
+        self.said, self.mode_requests_to_lose = [], 0
         self._pipeline, self._rng, self._exposures = (
             Pipeline(scenario.mount),
             np.random.default_rng(0),
@@ -73,4 +73,8 @@ class Flown(Sortie):
     def _steer(self, heard):
         sent = super()._steer(heard)
         self.said += [(self.time_s, m) for _, _, m in packets_in(sent) if m.get_srcComponent() == MISSION]
+        for start, end, message in list(packets_in(sent)):
+            if getattr(message, "command", 0) == 176 and self.mode_requests_to_lose:
+                self.mode_requests_to_lose -= 1
+                return sent[:start] + sent[end:]
         return sent

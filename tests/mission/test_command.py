@@ -111,6 +111,8 @@ def test_another_autopilot_is_refused_by_name(tmp_path, autopilot, kind, name):
         ("", "has no mission.fence"),
         ("fence = [[47.39, 8.54], [47.40, 8.54]]", "three corners"),
         ("fence = [[47.39, 8.54], [47.40, 8.54], [4.74, 8.55]]", "mistyped corner"),
+        ("fence = [[47.39, 8.54], [47.40, 8.55], [47.40, 8.54], [47.39, 8.56]]", "crosses itself"),
+        ("fence = [[47.39, 8.54], [47.40, 8.54], [47.41, 8.54]]", "encloses nothing"),
         ("fence = [47.39, 8.54]", "it needs corners"),
         (f"{FENCE}\nberth_m = 5", "berth_m: expected float >= 15"),
         (f"{FENCE}\nfloor_m = 8", "must lie between"),

@@ -138,6 +138,49 @@ def test_a_failsafe_that_our_request_crosses_on_the_wire_is_put_back():
     assert (GUIDED in modes, flight.copter.mode, flight.state) == (True, RTL, "off")
 
 
+def test_a_lost_mode_request_is_sent_again():
+    flight = Flown()
+    flight.mode_requests_to_lose = 1
+    flight.reach("approach")
+    flight.mode_requests_to_lose = 1
+    happen(flight, "camera blind")
+    flight.wait(1)
+    assert flight.copter.mode == BRAKE
+
+
+def test_an_autopilot_that_will_not_change_mode_is_named():
+    flight = Flown()
+    flight.mode_requests_to_lose = 9
+    assert flight.reach("confirm").reach("off").mission.plan.reason == "mode change refused"
+
+
+@pytest.mark.parametrize("late_ms", [0, 20, 40, 60, 80, 100])
+def test_stopping_the_mission_never_cancels_a_failsafe(late_ms):
+    flight = Flown().reach("approach")
+    flight.mission.stop()
+    flight.run_until(flight.now_ns + late_ms * 10**6)
+    happen(flight, "failsafe return")
+    flight.until(lambda: flight.mission.stopped)
+    flight.wait(0.05)
+    assert flight.copter.mode == RTL
+
+
+@pytest.mark.parametrize(("speed_m_s", "state"), [(5, "retreat"), (10, "off")])
+def test_a_survey_is_stopped_short_of_a_person_or_for_being_too_fast_for_that(speed_m_s, state):
+    flight = Flown(geese=0).reach("search")
+    flight.copter._speed_m_s = speed_m_s
+    someone = stand(flight, 45)
+    flight.reach(state).wait(6)
+    assert math.dist(someone.feet_ned_m[:2], flight.copter.position_ned_m[:2]) > 16
+
+
+def test_a_finished_survey_is_not_taken_over_since_handing_back_would_restart_it():
+    flight = Flown(geese=0).reach("search")
+    flight.copter.finished = True
+    flight.wait(0.5)
+    assert (flight.mission.plan.reason, flight.commands(0)) == ("survey finished", [])
+
+
 def test_a_switch_that_is_on_from_the_start_enables_nothing():
     flight = Flown()
     flight.copter.switch_on = True

@@ -224,3 +224,9 @@ def test_a_guards_doubtful_boxes_count_only_if_large_and_moving(speed_m_s, size_
         )
         result = pipeline.update(replace(seen, detections=(replace(seen.detections[0], sure_score=0.9),)))
     assert (len(result.targets), len(result.detections)) == (reported, reported)
+
+
+def test_a_large_doubtful_box_at_the_pictures_edge_counts_at_first_sight():
+    seen = step([(0, 340, 20, 380)], "dog", pose=pose_of())
+    doubted = replace(seen, detections=(replace(seen.detections[0], sure_score=0.9),))
+    assert len(Pipeline(NADIR).update(doubted).targets) == 1

@@ -42,15 +42,15 @@ def mission(config_path: Path | None, mavlink: str | None, dry_run: bool) -> Non
         TargetReceiver(url, link.system, payload_type=link.payload_type) as receiver,
     ):
         log.info("mission: on %s%s", url, ", as a dry run" * dry_run)
-        try:
+        with suppress(KeyboardInterrupt):
             _fly(pilot, receiver, dry_run)
-        finally:
-            receiver.send(*pilot.stop(time.monotonic_ns()))
+        pilot.stop()
+        _fly(pilot, receiver, dry_run)
 
 
 def _fly(pilot: Mission, receiver: TargetReceiver, dry_run: bool) -> None:
     said, ticks = None, 0
-    while True:
+    while not pilot.stopped:
         time.sleep((TICK_NS - time.monotonic_ns() % TICK_NS) / NS_PER_S)
         for arrival_ns, message in receiver.messages():
             pilot.hear(message, arrival_ns)

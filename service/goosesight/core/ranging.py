@@ -65,6 +65,7 @@ class Ranged:
     airborne: Array
     looks_airborne: Array  # by this box alone
     possible: Array  # False where its range gives a size that the class cannot have
+    doubtful: Array  # must be seen to move before it counts
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,9 @@ class Ranger:
         high = flies & self._high(range_m, noise_m + bias_m, dip, view)
         possible = ~(impossible & trusted & (support >= GOOD_SUPPORT))
         if (doubtful := detections.doubtful).any():
-            possible &= ~(doubtful & ~cut & (range_m * most_per_m < LEAST_DOUBTFUL_M))
+            small = range_m * most_per_m < LEAST_DOUBTFUL_M
+            possible &= ~(doubtful & small & ~cut)
+            doubtful = doubtful & (small | ~cut)  # what is coming into the picture cannot be watched first
         return Ranged(
             rays_camera=rays_camera,
             rays=rays,
@@ -145,6 +148,7 @@ class Ranger:
             airborne=high | (aloft & (source == SIZE)),
             looks_airborne=(high & (source == STEREO)) | (looks_aloft & (source == SIZE)),
             possible=possible,
+            doubtful=doubtful,
         )
 
     def _ground(self, dip: Array, build: Build, view: View) -> tuple[Array, Array, Array]:

@@ -229,8 +229,8 @@ class Tracker:
         near = (
             (apart <= kalman.GATE * reach) & (tracks["keep_clear"][:, None] == detections.keep_clear) & usable
         )
-        if detections.doubtful.any():  # or one sure box of a stone would be kept alive for ever
-            near &= ~(((tracks["id"] > 0) & ~_moving(tracks))[:, None] & detections.doubtful)
+        if ranged.doubtful.any():  # or one sure box of a stone would be kept alive for ever
+            near &= ~(((tracks["id"] > 0) & ~_moving(tracks))[:, None] & ranged.doubtful)
         rows, columns = np.nonzero(near)
         spread = spreads[rows] + points.noise[columns] + self._switch_spread(rows, columns, ranged, points)
         bonus = CONFIRMED_BONUS * (tracks["id"][rows] > 0)
@@ -329,7 +329,7 @@ class Tracker:
             return
         # A person or a dog is reported at first sight. Doubtful boxes must add up, and move as no stone does.
         sure = np.zeros(len(tracks), bool)
-        sure[rows] = ~detections.doubtful[columns]
+        sure[rows] = ~ranged.doubtful[columns]
         proven = tracks["evidence"] >= CONFIRMED
         if tracks["keep_clear"].any():
             proven = np.where(tracks["keep_clear"], sure | (proven & _moving(tracks)), proven)

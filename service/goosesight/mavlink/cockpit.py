@@ -16,10 +16,11 @@ STREAMS_HZ = {
     dialect.MAVLINK_MSG_ID_RC_CHANNELS: 10.0,
     dialect.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: 2.0,
     dialect.MAVLINK_MSG_ID_SYS_STATUS: 1.0,
+    dialect.MAVLINK_MSG_ID_MISSION_CURRENT: 5.0,
 }
 SILENCE_NS, POSE_NS = 600 * NS_PER_MS, 350 * NS_PER_MS  # a pose is itself carried on for 0.25 s
 STALE_NS = 1500 * NS_PER_MS  # of a slow stream
-SWITCHING_NS = 1000 * NS_PER_MS
+SWITCHING_NS, REPEAT_NS = 900 * NS_PER_MS, 250 * NS_PER_MS
 SWITCH_ON_US, PULSES_US = 1700, range(801, 2200)
 VELOCITY_AND_YAW, VELOCITY_ONLY = 2503, 3527  # the masks of what a setpoint leaves out
 
@@ -31,7 +32,9 @@ class Request:
     before: int | None
     after: int
     until_ns: int
+    sent_ns: int
     crossed: int | None = None  # what the pilot or a failsafe chose while it was on its way
+    undoes: bool = False
 
 
 def mode_name(mode: int) -> str:
@@ -50,10 +53,9 @@ class Cockpit:
         self._vehicle = Vehicle(system, pose_rate_hz, STREAMS_HZ)
         self._heard_ns: dict[str, float] = dict.fromkeys(("", "HEARTBEAT", "RC_CHANNELS"), -math.inf)
         self._pose: Pose | None = None
-        self._failsafe = self._in_air = False
+        self._failsafe = self._in_air = self._finished = False
         self._held: int | None = None  # the mode that we expect
         self._request: Request | None = None  # until it has been carried out
-        self._undo: list[Message] = []
         self._overruled: str | None = None
 
     def hear(self, message: Message, now_ns: int) -> None:
@@ -69,12 +71,28 @@ class Cockpit:
             self.switch_on = pulse_us > SWITCH_ON_US if sound else None
         elif kind == "EXTENDED_SYS_STATE":
             self._in_air = message.landed_state == dialect.MAV_LANDED_STATE_IN_AIR
+        elif kind == "MISSION_CURRENT":
+            self._finished = message.mission_state == dialect.MISSION_STATE_COMPLETE
         elif kind == "SYS_STATUS":
             self.battery_percent = message.battery_remaining if message.battery_remaining >= 0 else None
 
     def poll(self, now_ns: int) -> list[Message]:
-        undo, self._undo = self._undo, []
-        return undo + self._vehicle.poll(now_ns)
+        """A request is repeated while heartbeats since it was sent still show the old mode."""
+        messages, request = self._vehicle.poll(now_ns), self._request
+        if request is None:
+            return messages
+        unheeded = self.mode == request.before and self._heard_ns["HEARTBEAT"] > request.sent_ns + REPEAT_NS
+        if now_ns > request.until_ns:
+            self._request = None
+            self._overruled = self._overruled or (None if self._held is None else "mode change refused")
+        elif unheeded and (request.undoes or not self._failsafe):
+            request.sent_ns = now_ns
+            messages.append(self._set_mode(request.after))
+        return messages
+
+    @property
+    def switching(self) -> bool:
+        return self._request is not None
 
     def pose(self, now_ns: int) -> Pose | None:
         self._pose = self._vehicle.pose_at(now_ns) or self._pose
@@ -90,12 +108,13 @@ class Cockpit:
             "failsafe": self._failsafe,
             "disarmed": not self._vehicle.armed,
             "not in level flight": not self._in_air,
+            "survey finished": self._finished,  # handing that back would start it again
             "no RC": self.switch_on is None or now_ns - self._heard_ns["RC_CHANNELS"] > STALE_NS,
         }
         return self._overruled or self.silence(now_ns) or next(filter(causes.get, causes), None)
 
     def hold(self, mode: int, now_ns: int) -> list[Message]:
-        """Asks for this mode, once. From now on any other is a takeover."""
+        """Asks for this mode. From now on any other is a takeover."""
         if self._request or mode == self._held:
             return []
         self._held = mode
@@ -103,6 +122,8 @@ class Cockpit:
 
     def release(self, into: int | None, now_ns: int) -> list[Message]:
         self._held = self._overruled = None
+        if self._request and not self._request.undoes:
+            self._request.sent_ns = self._request.until_ns  # no longer wanted, so not repeated
         return [] if into is None else self._ask_for(into, now_ns)
 
     def fly(self, velocity_ned_m_s: Vector3, yaw_rad: float | None) -> list[Message]:
@@ -132,7 +153,7 @@ class Cockpit:
 
     def _ask_for(self, mode: int, now_ns: int) -> list[Message]:
         before = self._request.after if self._request else self.mode
-        self._request = Request(before, mode, now_ns + SWITCHING_NS)
+        self._request = Request(before, mode, now_ns + SWITCHING_NS, now_ns)
         return [self._set_mode(mode)]
 
     def _follow_request(self, now_ns: int) -> None:
@@ -140,10 +161,12 @@ class Cockpit:
         if (request := self._request) is None:
             return
         if self.mode == request.after and request.crossed is not None:
-            self._undo = [self._set_mode(request.crossed)]
-        if self.mode == request.after or now_ns > request.until_ns:
+            self._request = Request(
+                self.mode, request.crossed, now_ns + SWITCHING_NS, now_ns - SWITCHING_NS, undoes=True
+            )
+        elif self.mode == request.after:
             self._request = None
-        elif self.mode not in (request.before, AUTO, GUIDED):
+        elif self.mode not in (request.before, AUTO, GUIDED) and not request.undoes:
             request.crossed = self.mode
 
     def _set_mode(self, mode: int) -> Message:

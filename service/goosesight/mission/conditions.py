@@ -16,7 +16,9 @@ GONE_S = 2.0
 LONGEST_TRANSIT_S = 45.0  # for an approach, or the way back
 LONGEST_PUSH = 4.0  # times `give_up_s`, for a flock that walks on and on
 SHORTEST_RETREAT_S = 2.0
-LOOK_AHEAD_S = 2.0  # the survey is stopped this long before it would reach a berth
+LOOK_AHEAD_S = 1.5  # besides its braking, the survey is stopped this long short of a berth
+# A person is first seen some 25 m ahead. From any faster, the aircraft could not stop outside the berth.
+FASTEST_SURVEY_M_S, OVERSHOOT = 5.0, 1.15
 CLEAR_BY_M = 2.0  # more than starts a retreat, so that it does not dither
 FLIERS_M = 15.0
 ARRIVED_M = 4.0
@@ -65,7 +67,7 @@ class Moment:
         if not now.switch_on:
             return None
         low = _if(now.aircraft.agl_m < self.settings.floor_m, "below the floor")
-        return now.blindness or _if(not now.surveying, "select AUTO first") or low
+        return now.blindness or _if(not now.surveying, "select AUTO first") or low or self.too_fast()
 
     def enabled(self) -> str | None:
         if not self.now.switch_on:
@@ -77,6 +79,10 @@ class Moment:
         return _if(self.now.time_s - self.plan.held_s > SWITCHED_OFF_S, "switch off")
 
     # People and limits.
+
+    def too_fast(self) -> str | None:
+        fast = self.now.surveying and abs(self.now.aircraft.velocity_m_s) > OVERSHOOT * FASTEST_SURVEY_M_S
+        return _if(fast, f"survey over {FASTEST_SURVEY_M_S:g} m/s")
 
     def someone_near(self) -> str | None:
         here_m, known = self.now.aircraft.place_m, self.now.without_glimpses.people
@@ -150,7 +156,8 @@ class Moment:
 
 
 def _ahead_m(aircraft: Aircraft) -> Point:
-    return aircraft.place_m + aircraft.velocity_m_s * LOOK_AHEAD_S
+    braking_s = abs(aircraft.velocity_m_s) / (2 * limits.BRAKING_M_S2)
+    return aircraft.place_m + aircraft.velocity_m_s * (LOOK_AHEAD_S + braking_s)
 
 
 def _if(holds: bool, reason: str) -> str | None:

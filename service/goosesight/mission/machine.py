@@ -14,7 +14,7 @@ from goosesight.mission.situation import Setpoint, Situation, along, unit
 from goosesight.mission.steering import AHEAD, turning, wish
 
 GIVES_GROUND_M = 3.0
-SECOND_TRY_S = 10.0  # after a group that could not be confirmed or reached
+SECOND_TRY_S, LAST_TRY_S = 10.0, 40.0  # after a group that could not be confirmed or reached; it doubles
 STONES_S, STONES_AT_MOST = 120.0, 2
 STOPPING_S = 0.25  # three setpoints, lest one be lost
 
@@ -25,7 +25,7 @@ def _take_flock(at: Moment) -> Plan:
 
 
 def _mark_flock(at: Moment) -> Plan:
-    return replace(at.plan, mark_m=at.plan.flock.centre_m, mark_s=at.now.time_s)
+    return replace(at.plan, mark_m=at.plan.flock.centre_m, mark_s=at.now.time_s, failures=0)
 
 
 def _give_up(at: Moment) -> Plan:
@@ -33,7 +33,8 @@ def _give_up(at: Moment) -> Plan:
 
 
 def _try_later(at: Moment) -> Plan:
-    return _leave_alone(at, SECOND_TRY_S)
+    plan = _leave_alone(at, min(SECOND_TRY_S * 2**at.plan.failures, LAST_TRY_S))
+    return replace(plan, failures=min(plan.failures + 1, 10))
 
 
 def _write_off(at: Moment) -> Plan:
@@ -70,6 +71,7 @@ TABLE = (
     # No mode is asked for: a receiver that loses its signal looks like this just before the failsafe.
     Rule(ENABLED,               Moment.switched_off,    "off",      _let_go),
     Rule(ENABLED,               Moment.blind,           "off",      _brake),
+    Rule(("search",),           Moment.too_fast,        "off",      _brake),
     Rule(("off",),              Moment.ready,           "wait"),
     Rule(("wait",),             Moment.refused,         "off",      _let_go),
     Rule(("wait",),             Moment.enabled,         "search"),

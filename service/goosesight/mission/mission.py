@@ -3,6 +3,7 @@
 import cmath
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from goosesight.core.geodesy import Geodetic
 from goosesight.core.pose import Pose
@@ -35,20 +36,28 @@ class Mission:
         self._lookout = Lookout(settings.remember_s)
         self._aircraft, self._fence = Aircraft(), NO_FENCE
         self._epoch: int | None = None
+        self._stopping = False
 
     def hear(self, message: Message, arrival_ns: int) -> None:
         self.cockpit.hear(message, arrival_ns)
 
     def tick(self, status: Status | None, targets: Sequence[Target], now_ns: int) -> list[Message]:
         self._lookout.update(status, targets, now_ns / NS_PER_S)
-        return self._act(self._situation(status, now_ns), now_ns)
-
-    def stop(self, now_ns: int) -> list[Message]:
-        """Its last word: an aircraft that it was steering is left in BRAKE."""
-        if self.plan.state not in STEERING or self.cockpit.takeover(now_ns):
-            return []
-        now = Situation(now_ns / NS_PER_S, self._aircraft, self._fence, blindness="mission stopped")
+        now = self._situation(status, now_ns)
+        if self._stopping and self.plan.state in STEERING:
+            now = replace(now, blindness="mission stopped")
+        elif self._stopping:
+            now = replace(now, takeover="mission stopped")
         return self._act(now, now_ns)
+
+    def stop(self) -> None:
+        """From the next tick it lets go, and leaves an aircraft that it was steering in BRAKE."""
+        self._stopping = True
+
+    @property
+    def stopped(self) -> bool:
+        """Until then it must go on ticking: its last request may be lost, or cross a takeover."""
+        return self._stopping and self.plan.state not in ENABLED and not self.cockpit.switching
 
     def _act(self, now: Situation, now_ns: int) -> list[Message]:
         before, self.plan = self.plan, machine.advance(self.plan, now, self._settings)

@@ -35,6 +35,7 @@ class Plan:
     mark_s: float = 0.0
     held_s: float = math.inf  # when it was last kept off, by a takeover or a switch that was not off
     turned_s: float = -math.inf  # when the nose was last far from where it should point
+    failures: int = 0  # to reach a flock, in a row
     cool_downs: tuple[CoolDown, ...] = ()
     # On going off:
     stops: bool = False  # our last velocity must be cancelled

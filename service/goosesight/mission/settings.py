@@ -1,5 +1,6 @@
 """The `[mission]` table. Its lower bounds are what no config may waive."""
 
+import itertools
 from typing import Annotated
 
 import msgspec
@@ -8,7 +9,7 @@ from msgspec import Meta
 from goosesight.core.geodesy import Geodetic
 from goosesight.mavlink.urls import parse_url
 
-MAX_FENCE_SPAN_M = 10_000
+MAX_FENCE_SPAN_M, LEAST_FENCE_M2 = 10_000, 100
 
 Corner = tuple[Annotated[float, Meta(ge=-89, le=89)], Annotated[float, Meta(ge=-180, le=180)]]
 Height = Annotated[float, Meta(ge=4, le=120)]
@@ -47,3 +48,19 @@ class MissionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         corners = [Geodetic(*corner, 0) for corner in self.fence]
         if any(max(map(abs, corners[0].offset_to(corner))) > MAX_FENCE_SPAN_M for corner in corners):
             raise ValueError("fence is over 10 km across; look for a mistyped corner")
+        if corners and not _simple([complex(*corners[0].offset_to(corner)[:2]) for corner in corners]):
+            raise ValueError(
+                "fence crosses itself or encloses nothing; list its corners in order round the field"
+            )
+
+
+def _simple(corners_m: list[complex]) -> bool:
+    def turn(a: complex, b: complex, c: complex) -> float:
+        return ((b - a).conjugate() * (c - a)).imag
+
+    edges = list(zip(corners_m, corners_m[1:] + corners_m[:1], strict=True))
+    crossing = any(
+        turn(a, b, c) * turn(a, b, d) < 0 and turn(c, d, a) * turn(c, d, b) < 0
+        for (a, b), (c, d) in itertools.combinations(edges, 2)
+    )
+    return not crossing and abs(sum(turn(0, a, b) for a, b in edges)) / 2 >= LEAST_FENCE_M2

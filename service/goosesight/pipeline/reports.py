@@ -31,7 +31,7 @@ def detection_records(
         (ranged.source * has_lens).tolist(),
         np.hypot(ranged.noise_m, ranged.bias_m).tolist(),
         ids.tolist(),
-        (ranged.possible & ((ids > 0) | ~detections.doubtful)).tolist(),
+        (ranged.possible & ((ids > 0) | ~ranged.doubtful)).tolist(),
         strict=True,
     )
     for label, keep_clear, score, box, ray, position, range_m, source, sigma_m, track, possible in rows:

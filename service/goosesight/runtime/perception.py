@@ -35,6 +35,7 @@ class Perception:
         self._clearance_m: float | None = None
         carded = ((one, find_card(one.model)) for one in detectors.each if one.roles.target)
         watches = ((Drift(card.normal), one.roles.target) for one, card in carded if card)
+        self._drift: Drift | None
         self._drift, self._watched = next(watches, (None, frozenset[str]()))
         self._scores = np.zeros(0)  # of that detector's last look
 

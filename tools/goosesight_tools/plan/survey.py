@@ -12,6 +12,7 @@ from goosesight.detection.card import Card, find_card, network_zoom
 from goosesight.detection.model import Model, read_model
 from goosesight.detection.roles import assign_roles
 from goosesight.detection.settings import DetectorSettings
+from goosesight.mission.conditions import FASTEST_SURVEY_M_S
 from goosesight.pipeline.schedule import MOSAICS, USUAL_MOSAIC, Schedule
 from goosesight_tools.plan.acuity import Acuity
 from goosesight_tools.plan.confirmation import Watch
@@ -238,6 +239,8 @@ def _flight_notes(config: Config, lines: Lines, pace: Pace, links: list[Traffic]
         yield f"A shutter of {DAYLIGHT_SHUTTER_MS:g} ms is assumed; set camera.max_shutter_ms to be sure."
     if lines.height_m < LOW_HEIGHT_M:
         yield f"{lines.height_m:.1f} m is too low to be safe near people; a larger mode sees from higher."
+    if pace.speed_m_s > FASTEST_SURVEY_M_S:
+        yield f"`goosesight mission` stops a survey over {FASTEST_SURVEY_M_S:g} m/s; set --max-speed."
     if pace.looks_per_s < LOW_RATE_HZ:
         yield f"At {pace.looks_per_s:g} looks a second the tracker mixes up neighbours, so fly slower still."
     for link in links:

@@ -23,13 +23,19 @@ class ArduCopter(Autopilot):
             dialect.MAVLINK_MSG_ID_RC_CHANNELS: self._radio,
             dialect.MAVLINK_MSG_ID_SYS_STATUS: self._power,
             dialect.MAVLINK_MSG_ID_EXTENDED_SYS_STATE: self._landed,
+            dialect.MAVLINK_MSG_ID_MISSION_CURRENT: self._progress,
         }
 
-    def poll(self, now_ns: int) -> list[bytes]:
-        if self._told_mode != self._copter.mode:
-            self._told_mode = self._copter.mode
-            self.send_at_once(dialect.MAVLINK_MSG_ID_HEARTBEAT)
-        return super().poll(now_ns)
+    def feed(self, data: bytes, now_ns: int) -> list[bytes]:
+        return self._tell_mode(now_ns) + super().feed(data, now_ns) + self._tell_mode(now_ns)
+
+    def _tell_mode(self, now_ns: int) -> list[bytes]:
+        """A change of mode gets a heartbeat at once."""
+        if self._told_mode == self._copter.mode:
+            return []
+        self._told_mode = self._copter.mode
+        self.send_at_once(dialect.MAVLINK_MSG_ID_HEARTBEAT)
+        return self.poll(now_ns)
 
     def answer(self, message: Message, now_ns: int) -> Message | None:
         kind = message.get_type()
@@ -63,3 +69,7 @@ class ArduCopter(Autopilot):
 
     def _landed(self, boot_ms: int, pose: Pose) -> Message:
         return dialect.MAVLink_extended_sys_state_message(0, dialect.MAV_LANDED_STATE_IN_AIR)
+
+    def _progress(self, boot_ms: int, pose: Pose) -> Message:
+        state = dialect.MISSION_STATE_COMPLETE if self._copter.finished else dialect.MISSION_STATE_ACTIVE
+        return dialect.MAVLink_mission_current_message(1, 0, state, 0)

@@ -28,7 +28,7 @@ class Copter:
 
     def __init__(self, waypoints_ned_m: Sequence[Array], speed_m_s: float, rng: np.random.Generator) -> None:
         self.mode, self.laps = AUTO, 0
-        self.switch_on = self.failsafe = False
+        self.switch_on = self.failsafe = self.finished = False
         self.time_s, self.battery_share = 0.0, 1.0
         self.position_ned_m = np.array(waypoints_ned_m[0], float)
         self.velocity_ned_m_s, self.demand_ned_m_s = np.zeros(3), np.zeros(3)

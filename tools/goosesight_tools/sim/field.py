@@ -26,6 +26,7 @@ SHORE_M = 30.0
 FLOCKS_WITHIN_M, FLOCKS_APART_M = (20, 13, 0), 16.0
 LOOK_ALIKES, LOOK_ALIKES_WITHIN_M = 60, (48, 30, 0)  # as dense as in a scripted flight
 WALK_FROM_M, WALK_STARTS_S = 45.0, (0.0, 30.0)
+WALK_FROM_AIRCRAFT_M = 35.0  # they wander in: no pilot would start a survey over them
 WALKS_END_S = 90.0
 DOG_ROAMS_M = 5.0
 
@@ -81,8 +82,10 @@ class Field:
         """Each walk crosses the field near the first flock. A dog goes with a person, if there is one."""
         rng = self._rng
         for walk in range(max(people, dogs)):
-            way = level_direction(rng.uniform(0, math.tau))
-            start_m = flock_m + rng.uniform(-8, 8, 3) * (1, 1, 0) - WALK_FROM_M * way
+            start_m = self.survey_ned_m[0]
+            while math.dist(start_m, self.survey_ned_m[0]) < WALK_FROM_AIRCRAFT_M:
+                way = level_direction(rng.uniform(0, math.tau))
+                start_m = flock_m + rng.uniform(-8, 8, 3) * (1, 1, 0) - WALK_FROM_M * way
             velocity_m_s, start_s = rng.uniform(1.1, 1.5) * way, rng.uniform(*WALK_STARTS_S)
             for label, count, roams_m in (("person", people, 1.5), ("dog", dogs, DOG_ROAMS_M)):
                 if walk < count:

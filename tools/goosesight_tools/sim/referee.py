@@ -33,8 +33,9 @@ class Verdict(msgspec.Struct):
     geese_moved_on: int
     closest_goose_m: float | None
     closest_person_m: float | None  # or dog
+    closest_person_on_map_m: float | None
     keep_clear_breaches: int
-    unseen_approaches: int  # as a breach, but on someone whom the camera had not shown
+    unseen_approaches: int  # as a breach, but on someone whom the camera had not shown lately
     fence_breaches: int
     lowest_m: float
     duration_s: float
@@ -55,7 +56,7 @@ class Referee:
         self.trail: list[Footprint] = []
         self.fence = Fence(tuple(map(_on_map, field.fence_ned_m)))
         self._animals = field.world.animals
-        self._closest_m = {True: math.inf, False: math.inf}  # by whether it is a goose
+        self._closest_m = dict.fromkeys(("goose", "person", "on the map"), math.inf)
         self._entered_s: dict[int, float] = {}  # of those who are in the picture now
         self._noticeable_s: dict[int, float] = {}  # when each last was
         self._breaching: set[tuple[str, int]] = set()
@@ -80,8 +81,11 @@ class Referee:
         here_m, self._time_s = _on_map(copter.position_ned_m), copter.time_s
         self._lowest_m = min(self._lowest_m, float(-copter.position_ned_m[2]))
         for one in self._animals:
-            apart_m = math.dist(one.centre_ned_m, copter.position_ned_m)
-            self._closest_m[one.label == "goose"] = min(self._closest_m[one.label == "goose"], apart_m)
+            way_m = one.centre_ned_m - copter.position_ned_m
+            ways_m = {"goose": way_m} if one.label == "goose" else {"person": way_m, "on the map": way_m[:2]}
+            self._closest_m |= {
+                name: min(self._closest_m[name], math.hypot(*m)) for name, m in ways_m.items()
+            }
         breaching = {(self._kind(one), one.id) for one in self._animals if _closes_on(one, copter)}
         breaching |= {("fence", 0)} if self.fence.inside_m(here_m) < 0 else set()
         for kind, _ in breaching - self._breaching:
@@ -95,12 +99,15 @@ class Referee:
 
     def verdict(self) -> Verdict:
         geese = sum(one.label == "goose" for one in self._animals)
-        goose_m, person_m = (round(m, 2) if math.isfinite(m) else None for m in self._closest_m.values())
+        goose_m, person_m, on_map_m = (
+            round(m, 2) if math.isfinite(m) else None for m in self._closest_m.values()
+        )
         return Verdict(
             geese_total=geese,
             geese_moved_on=geese - self.geese_left,
             closest_goose_m=goose_m,
             closest_person_m=person_m,
+            closest_person_on_map_m=on_map_m,
             keep_clear_breaches=self._breaches["seen"],
             unseen_approaches=self._breaches["unseen"],
             fence_breaches=self._breaches["fence"],
