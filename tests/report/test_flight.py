@@ -13,6 +13,8 @@ from goosesight.core.geodesy import Geodetic
 from goosesight.core.health import Fault
 from goosesight.core.result import Result
 from goosesight.core.units import to_ns
+from goosesight.mavlink.settings import MavlinkSettings
+from goosesight.mavlink.station import Station
 from goosesight.recording import ros
 from goosesight.recording.reader import Diagnosis, Loss, Recorded, Traffic, read_events
 from goosesight_tools.report.drawings import draw_plot, draw_spans
@@ -87,6 +89,16 @@ def test_a_frame_of_several_packets_has_one_latency(path):
         script.frame(0, [target(id) for id in range(1, 8)], latency_ms=42)
         script.frame(1, latency_ms=256)
     assert [ms for _, ms in read(path).statuses.latency_ms["/mavlink/0/out"]] == approx([42, 256])
+
+
+def test_packets_that_were_recorded_together_are_read_apart(path):
+    station = Station(MavlinkSettings(), 0)
+    with recording(path) as script:
+        for t_s, faults in enumerate((Fault.STALLED, Fault.NONE, Fault.SLOW, Fault.NONE)):
+            sent = station.publish(Result(t_s, to_ns(t_s), faults=faults), to_ns(t_s), to_ns(t_s))
+            packets = [status_text("before")] * (t_s == 2) + [one for _, one in sent] + [status_text("after")]
+            script.traffic(t_s, b"".join(packets), "/mavlink/0/out")
+    assert fault_spans(read(path)) == [("stalled", 0, 1), ("slow", 2, 3)]
 
 
 @given(st.integers(1, 80), st.binary(max_size=20))

@@ -1,6 +1,7 @@
 """What a report takes from the MAVLink traffic. Parsing every packet of a flight would take longer than all
 the rest, so each kind is first recognized by its bytes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from goosesight.core.health import Fault
@@ -15,7 +16,7 @@ from goosesight.mavlink.wire import (
 )
 from goosesight.recording.reader import Traffic
 
-MESSAGE_ID = slice(7, 10)  # in a packet of version 2
+LENGTH_AT, MESSAGE_ID = 1, slice(7, 10)  # in a packet of version 2
 PAYLOAD_AT, CHECKSUM_BYTES = MESSAGE_ID.stop + TUNNEL_FIELDS.size, 2
 MISSION_PREFIX = "mission: "
 ECHO_S = 2.0  # the same words by another link within this time are the same transition
@@ -29,25 +30,31 @@ class Transition:
 
 
 class Statuses:
-    """The service's own packets, which are recorded one at a time."""
+    """The service's own packets, which are recorded whole: one at a time by a link, several by a sortie."""
 
     def __init__(self) -> None:
         self.latency_ms: dict[str, list[tuple[float, float]]] = {}  # by link: times and values
 
     def add(self, t_s: float, traffic: Traffic) -> Fault | None:
-        """The faults in it, if it is the first packet of a status."""
-        packet = traffic.data
-        if packet[MESSAGE_ID] != TUNNEL_ID or not traffic.topic.endswith("/out"):
-            return None
-        # The wire drops a payload's trailing zeros.
-        header = packet[PAYLOAD_AT:-CHECKSUM_BYTES][: codec.HEADER.size].ljust(codec.HEADER.size, b"\0")
-        if (decoded := codec.decode(header)) is None or decoded[1]:
-            return None
-        status = decoded[0]
-        # Between frames a blind status goes out, whose latency of 0 is no frame's.
-        if status.latency_s or status.health != "blind":
-            self.latency_ms.setdefault(traffic.topic, []).append((t_s, 1000 * status.latency_s))
-        return status.faults
+        """The faults of the last status that begins in it, if any does."""
+        faults = None
+        for status in _statuses_in(traffic.data) if traffic.topic.endswith("/out") else ():
+            # Between frames a blind status goes out, whose latency of 0 is no frame's.
+            if status.latency_s or status.health != "blind":
+                self.latency_ms.setdefault(traffic.topic, []).append((t_s, 1000 * status.latency_s))
+            faults = status.faults
+        return faults
+
+
+def _statuses_in(data: bytes) -> Iterator[codec.Status]:
+    while len(data) > MESSAGE_ID.stop:
+        end = MESSAGE_ID.stop + data[LENGTH_AT]
+        if data[MESSAGE_ID] == TUNNEL_ID:
+            # The wire drops a payload's trailing zeros.
+            header = data[PAYLOAD_AT:end][: codec.HEADER.size].ljust(codec.HEADER.size, b"\0")
+            if (decoded := codec.decode(header)) and not decoded[1]:
+                yield decoded[0]
+        data = data[end + CHECKSUM_BYTES :]
 
 
 class Mission:
