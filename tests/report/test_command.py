@@ -9,10 +9,11 @@ from pytest import approx
 from goosesight.core.errors import GoosesightError
 from goosesight.core.geodesy import Geodetic
 from goosesight.core.health import Fault
+from goosesight.recording.part import Part
 from goosesight_tools.report import command
 from tests.kit.browser import chromium, picture_widths, visiting
 from tests.kit.command import goosesight, refusal
-from tests.kit.flights import recording, status_text
+from tests.kit.flights import Script, recording, status_text
 from tests.kit.scenes import pose_of, target
 
 EQUATOR = Geodetic(0, 30, 100)  # where a degree is 110,574 m northwards and 111,319 m eastwards
@@ -206,3 +207,11 @@ def test_another_kind_of_file_is_refused_in_one_line(tmp_path):
     (path := tmp_path / "f.mcap").write_text("t_s,north_m")
     assert "is not a goosesight recording" in refusal("report", path)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_verifier_that_flew_is_named(tmp_path):
+    model = {"file": "d.onnx", "sha256": "a" * 64, "backend": "cpu", "verifier_sha256": "b" * 64}
+    part = Part(path := tmp_path / "f.mcap", {"config": "{}", "models": json.dumps([model])}, 90)
+    Script(part).frame(0)
+    part.finish()
+    assert "on cpu, with the verifier bbbbbbbbbbbb." in report(path)

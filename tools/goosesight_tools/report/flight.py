@@ -33,6 +33,7 @@ class Model(msgspec.Struct):
     file: str
     sha256: str
     backend: str
+    verifier_sha256: str | None = None
 
 
 class FlightLog:
