@@ -1,9 +1,11 @@
 """Which tracks and frames of a flight are picked, and why."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace as changed
 
 from goosesight.core.detections import Detections
 from goosesight.core.result import Detection
@@ -59,6 +61,20 @@ def test_the_boxes_before_a_track_is_confirmed_belong_to_it():
     flight = [seen(i, (50 + 3 * i, 0.99 if i == 1 else 0.9, 7 if i > 2 else None)) for i in range(9)]
     [case] = pick(flight, Cases(10))
     assert (case.name, case.sightings, case.look.frame) == ("track0007", 9, 1)
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_followed_track_is_as_uncertain_as_its_detector_says(late):
+    def frame(index):
+        found = seen(index, (50, 0.6, 1))
+        [detected] = found.detections
+        followed = replace(found, detections=[changed(detected, score=0.99, followed=True)])
+        if index % 6 != 5:
+            return followed
+        return replace(followed, late=(changed(detected, age_s=0.2),)) if late else found
+
+    [case] = pick(map(frame, range(30)), Cases(10))
+    assert (case.reason, round(case.score, 2), case.look.frame) == ("uncertain", 0.6, 0 if late else 5)
 
 
 def test_a_crop_within_the_picture_is_preferred_to_a_surer_one_at_its_edge():

@@ -25,7 +25,7 @@ ALIKE_SHARE, ALIKE_LEVELS = 0.5, (2.0, 8.5)
 class Look:
     """The sighting that stands for a case."""
 
-    merit: tuple[bool, float]  # whether the crop lies within the picture, and the score
+    merit: tuple[bool, bool, float]  # the crop lies within the picture; a detector found it; the score
     frame: int
     label: str
     crop: Array
@@ -42,6 +42,7 @@ class Case:
     box: Array
     track: int | None = None
     sightings: int = 0
+    scored: int = 0  # boxes of a detector: a followed one's score is only a correlation
     score_sum: float = 0.0
     disputes: int = 0
     gaps: int = 0
@@ -54,7 +55,7 @@ class Case:
 
     @property
     def score(self) -> float:
-        return self.score_sum / self.sightings
+        return self.score_sum / max(1, self.scored)
 
     @property
     def reason(self) -> str:
@@ -80,16 +81,21 @@ class Case:
             detection.target_id or self.track,
         )
         self.sightings += 1
-        self.score_sum += detection.score
+        self.add_score(detection)
         self.disputes += bool(seen.disputed[row])
         self.gaps, self.lost = self.gaps + self.lost, False
         if seen.bgr is not None:
             self._consider(seen.bgr, seen.frame, detection)
 
+    def add_score(self, detection: Detection) -> None:
+        if not detection.followed:
+            self.scored, self.score_sum = self.scored + 1, self.score_sum + detection.score
+
     def _consider(self, bgr: Array, frame: int, detection: Detection) -> None:
         box = self.box[None]
         centre, reach = geometry.centres(box)[0], geometry.sizes(box).max()
-        merit = bool((centre >= reach).all() and (centre + reach <= bgr.shape[1::-1]).all()), detection.score
+        within = bool((centre >= reach).all() and (centre + reach <= bgr.shape[1::-1]).all())
+        merit = within, not detection.followed, detection.score
         if self.look is None or merit > self.look.merit:
             [crop] = crops(bgr, box)
             self.look = Look(merit, frame, detection.label, crop, thumbnail(crop))
@@ -125,6 +131,9 @@ class Cases:
                 index = _nearest(seen.boxes[row : row + 1], places, blips)
                 case = self._start(seen, row) if index is None else near[index]
             case.add(seen, row)
+        for detection in seen.late:
+            if case := tracks.get(detection.target_id or 0):
+                case.add_score(detection)
 
     def chosen(self) -> list[Case]:
         """Ends the flight. The reasons take turns, so that a swarm of one kind crowds nothing out."""

@@ -26,6 +26,7 @@ class Sightings:
     boxes: Array
     disputed: Array
     coasting: list[int]  # the targets that were looked for and missed
+    late: tuple[Detection, ...] = ()  # in earlier pictures, so only their scores are of use
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Sightings":
@@ -49,6 +50,7 @@ class Sightings:
                 ],
             ),
             coasting=[target.id for target in result.targets if target.coasting],
+            late=tuple(one for one in result.detections if one.age_s and not one.followed),
         )
 
     @property
