@@ -41,6 +41,15 @@ def test_several_reviews_are_read_together_less_what_is_unsorted(tmp_path):
     assert counts(read_examples(tmp_path)) == {"goose": 6, "other": 12}
 
 
+@pytest.mark.parametrize("first", ["june/monday/crops", "geese/crops", "."])
+def test_reviews_are_read_together_whatever_their_depths_and_names(tmp_path, first):
+    for seed, home in enumerate((first, "friday/crops")):
+        write_crops(tmp_path / home / "goose", "goose", seed=seed)
+        write_crops(tmp_path / home / "other/birds", "other", seed=seed)
+    write_crops(tmp_path / "friday/images", "other", seed=2)
+    assert counts(read_examples(tmp_path)) == {"goose": 12, "other": 12}
+
+
 def test_a_copy_counts_once_and_a_crop_in_two_classes_not_at_all(tmp_path):
     two_classes(tmp_path)
     shutil.copy(tmp_path / "goose/0.png", tmp_path / "goose/0 copy.png")

@@ -74,10 +74,13 @@ def _name(written: str) -> str:
 def _files_by_class(folder: Path, targets: set[str]) -> dict[str, list[tuple[Path, Path]]]:
     """Each crop and its class's folder. Those lie beside the target's, however deep that is."""
     files = files_in(folder, CROP_SUFFIXES)
-    known = [path for path in folder.rglob("*") if _name(path.name) in targets and path.is_dir()]
-    depth = min((len(path.parts) for path in known), default=len(folder.parts) + 1)
-    homes = {path.parent for path in known if len(path.parts) == depth} or {folder}
-    placed = [(file, Path(*file.parts[:depth])) for file in files if len(file.parts) > depth]
+    homes = _homes(folder, targets)
+    placed = []
+    for file in files:
+        home = next((above for above in file.parents if above in homes), homes[0])
+        depth = len(home.parts) + 1
+        if len(file.parts) > depth and not _is_review(place := Path(*file.parts[:depth])):
+            placed.append((file, place))
     names = {_name(place.name) for _, place in placed if place.parent in homes} - {UNSORTED}
     by_class = defaultdict(list)
     for file, place in placed:
@@ -86,6 +89,22 @@ def _files_by_class(folder: Path, targets: set[str]) -> dict[str, list[tuple[Pat
     if len(by_class) > 1 and (left := len(files) - sum(map(len, by_class.values()))):
         log.info("%s: %d pictures lie in no class's folder, and are left out", folder, left)
     return by_class
+
+
+def _homes(folder: Path, targets: set[str]) -> list[Path]:
+    """The folders that hold classes, shallowest first. A class's own sub-folder, as other/birds/, is none."""
+    homes: list[Path] = []
+    known = (path for path in folder.rglob("*") if _name(path.name) in targets and path.is_dir())
+    for path in sorted(known, key=lambda path: len(path.parts)):
+        nested = any(home in path.parents for home in homes)
+        if not _is_review(path) and (not nested or _is_review(path.parent.parent)):
+            homes.append(path.parent)
+    return homes or [folder]
+
+
+def _is_review(folder: Path) -> bool:
+    """It is no class, whatever it is called and wherever it lies."""
+    return (folder / "crops/goose").is_dir()
 
 
 def _classes(folder: Path, names: list[str], targets: set[str], keep_clear: set[str]) -> Classes:
