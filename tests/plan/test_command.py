@@ -50,6 +50,12 @@ def test_the_textbook_goose_is_14_px_at_10_m_and_15_px_at_9_5_m():
     assert (at_10_m["camera_px"], sight["reach_m"]) == approx((14.29, 9.52), abs=0.01)
 
 
+@pytest.mark.parametrize(("height_m", "warned"), [(4.9, True), (5, False), (30, False), (31, True)])
+def test_a_height_outside_the_missions_limits_is_noted(height_m, warned):
+    said = notes("--animal-m", 2, "--height", height_m)
+    assert ("mission keeps between 5 and 30 m" in said) == warned
+
+
 def test_a_320_px_input_halves_the_textbook_range():
     assert planned(*TEXTBOOK, "--input-size", 320)["sight"]["reach_m"] == approx(4.76, abs=0.01)
 

@@ -238,6 +238,9 @@ def _flight_notes(config: Config, lines: Lines, pace: Pace, links: list[Traffic]
         yield f"A shutter of {DAYLIGHT_SHUTTER_MS:g} ms is assumed; set camera.max_shutter_ms to be sure."
     if lines.height_m < LOW_HEIGHT_M:
         yield f"{lines.height_m:.1f} m is too low to be safe near people; a larger mode sees from higher."
+    floor_m, ceiling_m = config.mission.floor_m, config.mission.ceiling_m
+    if not floor_m <= lines.height_m <= ceiling_m:
+        yield f"The mission keeps between {floor_m:g} and {ceiling_m:g} m, and this survey does not."
     if pace.looks_per_s < LOW_RATE_HZ:
         yield f"At {pace.looks_per_s:g} looks a second the tracker mixes up neighbours, so fly slower still."
     for link in links:
