@@ -241,6 +241,9 @@ def _flight_notes(config: Config, lines: Lines, pace: Pace, links: list[Traffic]
         yield f"{lines.height_m:.1f} m is too low to be safe near people; a larger mode sees from higher."
     if pace.speed_m_s > FASTEST_SURVEY_M_S:
         yield f"`goosesight mission` stops a survey over {FASTEST_SURVEY_M_S:g} m/s; set --max-speed."
+    floor_m, ceiling_m = config.mission.floor_m, config.mission.ceiling_m
+    if not floor_m <= lines.height_m <= ceiling_m:
+        yield f"The mission keeps between {floor_m:g} and {ceiling_m:g} m, and this survey does not."
     if pace.looks_per_s < LOW_RATE_HZ:
         yield f"At {pace.looks_per_s:g} looks a second the tracker mixes up neighbours, so fly slower still."
     for link in links:
