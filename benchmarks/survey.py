@@ -1,6 +1,6 @@
 """The share of a simulated field's geese that become targets, at `plan`'s height, spacing and speed.
 
-python benchmarks/survey.py [--first-seed N] [--seeds N] [--mode WxH] [--pitch DEG] [--min-px N]
+python -m benchmarks.survey [--first-seed N] [--seeds N] [--mode WxH] [--pitch DEG] [--min-px N]
 """
 
 import click
@@ -11,8 +11,8 @@ from goosesight.detection.detector import Detector
 from goosesight.detection.settings import DetectorSettings
 from goosesight.sources.settings import CameraSettings
 from goosesight_tools.plan.command import pixels
-from goosesight_tools.plan.rehearsal import Field, rehearse
 from goosesight_tools.plan.survey import Wishes, plan_survey
+from tests.kit.rehearsal import Field, rehearse
 
 
 @click.command(help=__doc__)

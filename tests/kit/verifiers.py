@@ -1,6 +1,6 @@
 import json
 
-from goosesight.detection.verifier import METADATA_KEY
+from goosesight.detection.onnx_file import VERIFIER_KEY
 from goosesight_tools.verifier.graph import CROPS, Graph
 
 
@@ -10,7 +10,7 @@ def colour_verifier(path, names=("person", "goose", "other"), **stated):
     means = graph("ReduceMean", graph("Cast", CROPS, to=1), axes=[1, 2], keepdims=0)
     model = graph.model({"scores": graph("Softmax", means)})
     model.metadata_props.add(
-        key=METADATA_KEY, value=json.dumps({"names": names, "targets": ["goose"]} | stated)
+        key=VERIFIER_KEY, value=json.dumps({"names": names, "targets": ["goose"]} | stated)
     )
     path.write_bytes(model.SerializeToString())
     return path

@@ -60,3 +60,7 @@ def test_a_missing_verifier_stops_the_start(tmp_path):
     assert "gone.onnx: no such file" in refusal(
         "replay", write_clip(tmp_path / "clip"), "--config", tmp_path / "c.toml", status=78
     )
+
+
+def test_a_verifier_given_as_a_detector_is_named_for_what_it_is(tmp_path):
+    assert "is a verifier" in refusal("model", "inspect", colour_verifier(tmp_path / "v.onnx"), status=78)

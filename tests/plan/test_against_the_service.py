@@ -17,10 +17,10 @@ from goosesight.mavlink.settings import LinkSettings, MavlinkSettings
 from goosesight.mavlink.station import Station
 from goosesight.pipeline.pipeline import Pipeline
 from goosesight_tools.plan.confirmation import Watch
-from goosesight_tools.plan.rehearsal import Field, rehearse
 from goosesight_tools.plan.survey import USUAL_MOUNT, Wishes, plan_survey
 from goosesight_tools.plan.traffic import Traffic
 from goosesight_tools.sim.sensor import d455_lens
+from tests.kit.rehearsal import Field, rehearse
 
 
 @pytest.mark.parametrize(("score", "revisit", "looks"), [(0.74, 1, 3), (0.1, 1, 6), (0.74, 6, 8)])

@@ -15,7 +15,7 @@ from goosesight.detection.settings import Description
 if TYPE_CHECKING:
     import onnx
 
-METADATA_KEY = "goosesight"
+METADATA_KEY, VERIFIER_KEY = "goosesight", "goosesight_verifier"
 MAX_MODEL_BYTES = 2**31  # protobuf's own limit
 NUMPY_TYPES = (
     "float16",
@@ -95,6 +95,8 @@ def _tensor(value: "onnx.ValueInfoProto") -> Tensor:
 def stated_description(graph: "onnx.ModelProto") -> Description:
     """What the file says of itself. Raises ValueError with the cause."""
     metadata = {entry.key: entry.value for entry in graph.metadata_props}
+    if VERIFIER_KEY in metadata:
+        raise ValueError("is a verifier, not a detector; name it as `verifier` in a [[detector]] table")
     if (task := metadata.get("task", "detect")) != "detect":
         raise ValueError(f"is a model for the task {task!r}; export one that detects boxes")
     try:

@@ -13,10 +13,10 @@ import onnxruntime as ort
 from goosesight.core.boxes import centres, sizes
 from goosesight.core.errors import ConfigError
 from goosesight.core.units import Array
+from goosesight.detection.onnx_file import VERIFIER_KEY
 from goosesight.detection.onnx_runtime import CPU, FATAL_ONLY
 from goosesight.detection.roles import NEVER_APPROACHED
 
-METADATA_KEY = "goosesight_verifier"
 MIN_CROP_PX = 8
 MAX_CROP_PX = 256  # a larger square is sampled down to this, so a near goose costs no more than a far one
 INPUT_PX = 64
@@ -62,10 +62,10 @@ class Verifier:
     def _check(self) -> Classes:
         """Tried once now, so that a bad file stops the start and not the flight."""
         stated = self._session.get_modelmeta().custom_metadata_map
-        if METADATA_KEY not in stated:
+        if VERIFIER_KEY not in stated:
             raise ConfigError(f"{self.path}: is an ONNX model, but no verifier; {MEND}")
         try:
-            classes = msgspec.json.decode(stated[METADATA_KEY], type=Classes)
+            classes = msgspec.json.decode(stated[VERIFIER_KEY], type=Classes)
             scores = self.scores(np.zeros((2, INPUT_PX, INPUT_PX, 3), np.uint8))
         except Exception as error:  # ONNX Runtime's exceptions share no other base
             cause = " ".join(str(error).split())

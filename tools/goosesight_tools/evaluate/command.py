@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from goosesight.cli.options import PATH
 from goosesight.core.errors import GoosesightError
 from goosesight.detection.card import card_path
 from goosesight.detection.model import read_model
@@ -19,8 +20,6 @@ from goosesight_tools.evaluate.errors import write_contact_sheet
 from goosesight_tools.evaluate.figures import Figures, as_text, summarize
 from goosesight_tools.evaluate.plots import write_plots
 from goosesight_tools.evaluate.trial import Trial, run_trial
-
-PATH = click.Path(path_type=Path)
 
 
 @click.command()

@@ -12,7 +12,8 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from goosesight.core.errors import GoosesightError
 from goosesight.core.units import Array
-from goosesight.detection.verifier import METADATA_KEY, Classes
+from goosesight.detection.onnx_file import VERIFIER_KEY
+from goosesight.detection.verifier import Classes
 from goosesight_tools.datasets.outputs import make_folder
 from goosesight_tools.verifier.classifiers import CLASSIFIERS, Fitted, Projection
 from goosesight_tools.verifier.contest import Candidate, Table, hold_contest, winner
@@ -51,7 +52,7 @@ class Trained:
         scores = graph("Softmax", graph("Add", self.fitted.nodes(graph, rows), chosen.bias))
         model = graph.model({"scores": scores})
         stated = msgspec.to_builtins(classes) | {"features": chosen.features, "classifier": chosen.classifier}
-        onnx.helper.set_model_props(model, {METADATA_KEY: msgspec.json.encode(stated).decode()})
+        onnx.helper.set_model_props(model, {VERIFIER_KEY: msgspec.json.encode(stated).decode()})
         return bytes(model.SerializeToString())
 
 
