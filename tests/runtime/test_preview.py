@@ -41,7 +41,7 @@ def port():
 
 def outcome(index=0, faults=Fault.NONE, depth=None):
     frame = Frame(index, 0, np.zeros((48, 64, 3), np.uint8), depth=depth)
-    return Outcome(frame, Result(index, 0, faults=faults), {}, 0)
+    return Outcome(frame, Result(index, 0, faults=faults), {}, 0, None)
 
 
 def ask(port, path="/state", method="GET", host="localhost"):
