@@ -21,7 +21,7 @@ from goosesight_tools.sim.sortie import USUAL_SORTIE, Sortie
 @click.option(
     "--duration",
     type=options.Number(0.1, 1200),
-    default=USUAL_SORTIE.duration_s,
+    default=70.0,
     show_default=True,
     help="Seconds, at most.",
 )
