@@ -95,9 +95,9 @@ def compare(title: str, steps: dict[float, Callable], wanted_shares: tuple[float
             row += f"{shares[name][-1]:24.2f}{false.mean():7.1f}{costs_ms[name][-1]:7.1f}"
         print(row, flush=True)
     for wanted in wanted_shares:
-        # Where the share first falls below what is wanted.
+        # Where the share first falls below what is wanted; the last range, if it never does.
         whole_m, tiled_m = (
-            np.interp(-wanted, -np.minimum.accumulate(shares[name]), list(steps), np.nan, np.nan)
+            np.interp(-wanted, -np.minimum.accumulate(shares[name]), list(steps), left=np.nan)
             for name in MODES
         )
         print(f"{wanted:.0%} in a second: {whole_m:.1f} m and {tiled_m:.1f} m, {tiled_m / whole_m:.2f} times")
