@@ -76,7 +76,7 @@ def show(name: str, figures: dict) -> None:
 
 def plot(ratios: dict[str, float], path: Path) -> None:
     figure, axes = new_plot("goosesight as a share of the other; the tick is the goal", "ratio", "")
-    axes.bar_label(axes.barh(list(ratios), list(ratios.values())), fmt="%.2f", padding=3)
+    axes.bar_label(axes.barh(list(ratios), list(ratios.values())), fmt="%.2f", label_type="center", color="w")
     axes.plot([goal[-1] for goal in GOALS.values()], list(GOALS), "k|", markersize=24)
     axes.invert_yaxis()
     figure.savefig(path, dpi=110, bbox_inches="tight")

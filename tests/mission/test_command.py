@@ -125,7 +125,7 @@ def test_a_config_that_is_not_safe_to_fly_is_refused(tmp_path, table, cause):
 
 
 def test_a_sortie_through_the_real_detector_moves_a_flock_on_and_can_be_replayed(tmp_path):
-    scene = ("--seed", 3, "--people", 0, "--dogs", 0, "--duration", 45, "--stereo-limit", 0)
+    scene = ("--seed", 3, "--people", 0, "--dogs", 0, "--duration", 50)
     (tmp_path / "c.toml").write_text("[recorder]\npicture_rate_hz = 0\nmin_free_gb = 0")
     done = goosesight(
         "sim", "--mission", *scene, "--json", "-", "--config=c.toml", "--record=f.mcap", cwd=tmp_path
@@ -134,7 +134,7 @@ def test_a_sortie_through_the_real_detector_moves_a_flock_on_and_can_be_replayed
     assert (verdict["geese_total"], verdict["closest_person_m"]) == (10, None)
     assert (verdict["geese_moved_on"] > 0, verdict["closest_goose_m"] > 4) == (True, True)
     assert (verdict["keep_clear_breaches"], verdict["fence_breaches"]) == (0, 0)
-    assert "same as in flight in 451 of 451" in goosesight("replay", "f.mcap", cwd=tmp_path).stderr
+    assert "same as in flight in 501 of 501" in goosesight("replay", "f.mcap", cwd=tmp_path).stderr
 
 
 def test_an_option_of_another_kind_of_simulation_is_refused():
