@@ -124,7 +124,7 @@ class StepRecord(msgspec.Struct):
     faults: int
     guarded: bool
     memory: MemoryRecord | None  # in each file's first step, and after any that was lost
-    late: list["StepRecord"] = []
+    late: "list[StepRecord]" = []  # quoted whole: Python 3.10 does not resolve a name quoted inside list[]
 
     @classmethod
     def of(cls, step: Step, memory: Memory | None) -> "StepRecord":
