@@ -73,7 +73,7 @@ class Decoder:
     def _choose_classes(self, boxes: Array, scores: Array, total_rows: int) -> Candidates:
         """A row counts as its best class, and also as any keep-clear class that passes the threshold."""
         best, kept = scores.max(axis=1, keepdims=True), self._kept_classes
-        finite, scores = np.isfinite(boxes.sum(axis=1) + best[:, 0]), scores[:, kept]
+        finite, scores = np.isfinite(boxes.sum(axis=1) + scores.sum(axis=1)), scores[:, kept]
         eligible = (self._keep_clear[kept] | (scores == best)) & (scores >= self._min_scores[kept])
         rows, columns = np.nonzero(eligible & finite[:, None])
         bad_rows = len(finite) - np.count_nonzero(finite)
