@@ -56,8 +56,9 @@ def _free_share(level: Point, climb: float, now: Situation, settings: MissionSet
     if not (speed := math.hypot(abs(level), climb)) or _closes_on_someone(level, climb, now, settings):
         return 0.0
     # Whatever it flies faster than this already, it must shed first.
-    excess_m = max(along(now.aircraft.velocity_m_s, unit(level)) - speed, 0) ** 2 / (2 * BRAKING_M_S2)
-    reach_m = speed * COAST_S + (excess_m := excess_m if level else 0.0)
+    excess_m_s = max(along(now.aircraft.velocity_m_s, unit(level)) - speed, 0) if level else 0.0
+    excess_m = excess_m_s**2 / (2 * BRAKING_M_S2)
+    reach_m = speed * COAST_S + excess_m
     least = [min(margin_m, 0) for margin_m in _margins_m(0, 0, now, settings)]
     steps = math.ceil(reach_m / STEP_M)
     for step in range(steps):

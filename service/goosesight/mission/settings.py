@@ -46,9 +46,10 @@ class MissionSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         if self.fence and len(set(self.fence)) < 3:
             raise ValueError("fence needs three corners or more, each [latitude, longitude]")
         corners = [Geodetic(*corner, 0) for corner in self.fence]
-        if any(max(map(abs, corners[0].offset_to(corner))) > MAX_FENCE_SPAN_M for corner in corners):
+        offsets_m = [corners[0].offset_to(corner)[:2] for corner in corners]
+        if any(max(map(abs, offset_m)) > MAX_FENCE_SPAN_M for offset_m in offsets_m):
             raise ValueError("fence is over 10 km across; look for a mistyped corner")
-        if corners and not _simple([complex(*corners[0].offset_to(corner)[:2]) for corner in corners]):
+        if corners and not _simple([complex(*offset_m) for offset_m in offsets_m]):
             raise ValueError(
                 "fence crosses itself or encloses nothing; list its corners in order round the field"
             )

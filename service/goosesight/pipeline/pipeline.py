@@ -100,9 +100,7 @@ class Pipeline:
         then = self._view(late.frame, late.pose)
         with self._tracker.rewound(late.frame.exposure_ns):
             age_s = (frame.exposure_ns - late.frame.exposure_ns) / NS_PER_S
-            return self._take_in(
-                measured(late), then if _epoch(then.pose) == _epoch(view.pose) else view, age_s
-            )
+            return self._take_in(late, then if _epoch(then.pose) == _epoch(view.pose) else view, age_s)
 
     def _take_in(self, step: Step, view: View, age_s: float = 0.0) -> list[Detection]:
         assert step.measures is not None

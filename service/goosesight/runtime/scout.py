@@ -64,7 +64,7 @@ class Scout:
         self._cadence, self._disagreeing = Cadence(settings.rate_hz), 0
         self._job: Future[Look] | None = None
         self._started_s = self._sound_s = time.monotonic()
-        self._looked = self._reloading = False
+        self._reloading = False
         self._mosaic: Mosaic | None = None
         self._input_size = usual_input(settings)
         verifier = settings.verifier and Verifier(settings.verifier)
@@ -99,8 +99,8 @@ class Scout:
 
     @property
     def watching(self) -> bool:
-        sound = self._looked and self.fault != Fault.BROKEN_INFERENCE
-        return sound and not self.stuck and self.took_ns < TOO_SLOW_S * NS_PER_S
+        prompt = 0 < self.took_ns < TOO_SLOW_S * NS_PER_S  # 0 until it has looked
+        return prompt and not self.stuck and self.fault != Fault.BROKEN_INFERENCE
 
     def collect(self) -> Look | None:
         """What its thread has finished since the last call."""
@@ -193,7 +193,7 @@ class Scout:
             job.set_exception(error)
 
     def _noted(self, look: Look) -> Look:
-        self.fault, self.took_ns, self._looked = look.detections.fault, look.took_ns, True
+        self.fault, self.took_ns = look.detections.fault, look.took_ns
         if self._frame_period_s and not self._always_aside:
             share = look.took_ns / NS_PER_S / self._frame_period_s
             disagrees = share < QUICK_SHARE if self.aside else share > 1
